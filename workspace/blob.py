@@ -29,6 +29,10 @@ def _alike_on_device(a: Any, b: Any) -> bool:
     return on_device(a) and on_device(b) and (a.shape, a.dtype, a.device.id) == (b.shape, b.dtype, b.device.id)
 
 
+def _holds(buffer: Any, size: int) -> bool:
+    return type(buffer) is np.ndarray and buffer.size >= size  # it may be on a GPU
+
+
 class Blob:
     """A tensor in a blob is contiguous and writable, and no other blob sees its memory unless `sharing` says so."""
 
@@ -83,14 +87,15 @@ class Blob:
 
     def feed(self, arg: Any, device_option: DeviceOption | None = None) -> bool:
         value = self.value
-        is_like_the_last = (
-            type(arg) is np.ndarray is type(value) and arg.shape == value.shape and arg.dtype is value.dtype
-        )
-        if is_like_the_last and not (
-            self.sharing or value.dtype.hasobject or (device_option and device_option.device_type)
-        ):
-            value[...], self.unplaced = arg, device_option is None
-            return True
+        is_like_the_last = type(arg) is np.ndarray is type(value) and (dtype := arg.dtype) is value.dtype
+        if is_like_the_last and not (self.sharing or dtype.hasobject or (device_option and device_option.device_type)):
+            if arg.shape != value.shape:
+                buffer = self.buffer
+                value = np.ndarray(arg.shape, dtype, buffer) if _holds(buffer, arg.nbytes) else None
+            if value is not None:
+                value[...] = arg
+                self.value, self.unplaced = value, device_option is None
+                return True
         try:
             gpu = gpu_of(device_option)
             if gpu is None and isinstance(arg, np.ndarray):

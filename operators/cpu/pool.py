@@ -19,11 +19,15 @@ from operators.cpu.native.kernel import SCRATCH_BYTES, Kernel
 
 _CALLS_AFTER_CLASH = 100
 _WORDS = np.dtype(np.int64).char
+ENTRIES = _REPLAY, _ASSIST = (
+    (replay.replay, "***__**_".replace("*", _WORDS)),
+    (replay.assist, "*__".replace("*", _WORDS)),
+)
 
 
 @functools.cache
-def _entry(kernel: Kernel, pattern: str) -> Callable[..., None]:
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(pattern))(kernel.address(pattern.replace("*", _WORDS)))
+def _entry(kernel: Kernel, codes: str) -> Callable[..., None]:
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(codes))(kernel.address(codes))
 
 
 class _Scratch(threading.local):
@@ -51,7 +55,7 @@ class _Pool:
 
     def wake(self) -> None:
         if not self._workers:
-            assist = _entry(replay.assist, "*__")
+            assist = _entry(*_ASSIST)
             for number in range(1, self.size):
                 self._workers.append(threading.Thread(None, self._work, "netbuilder", (assist, number), daemon=True))
                 self._workers[-1].start()
@@ -91,7 +95,7 @@ def resize() -> int:
 
 def run(schedule: tuple[int, ...], is_shared: bool) -> None:
     """`schedule` is `replay`'s first arguments. While several Python threads run, each keeps to its own core."""
-    call, pool = _entry(replay.replay, "***__**_"), _pool
+    call, pool = _entry(*_REPLAY), _pool
     if not is_shared:
         return call(*schedule, _ALONE.address, _scratch.address)
     caller = threading.get_ident()

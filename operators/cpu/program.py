@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from operators.cpu import pool
 from operators.cpu.dealing import Dealer, Load
 from operators.cpu.native.kernel import Kernel
-from operators.cpu.native.replay import FIRST_ARGUMENT, PARTS, ROW_WORDS
+from operators.cpu.native.replay import ADDRESS, FIRST_ARGUMENT, PARTS, ROW_WORDS
+from operators.cpu.precompiling import precompile
 from operators.types import Array
 
 _WORK_PER_PART = 8_000  # nanoseconds
@@ -20,14 +21,16 @@ _WORTH_WAKING = 150_000  # nanoseconds of work; a thread takes a good part of th
 
 class Launch(NamedTuple):
     kernel: Kernel
-    row: list[int]
+    codes: str
+    row: list[int]  # without the kernel's address, so that a whole program's kernels can be compiled together
     arrays: tuple[Any, ...]  # kept alive, since the row holds only their addresses
     work: int
     table: int
 
 
 def parts_for(work: float, threads: int) -> int:
-    return max(1, min(int(work // _WORK_PER_PART), threads * _PARTS_PER_THREAD if threads > 1 else 1))
+    parts = max(1, min(int(work // _WORK_PER_PART), threads * _PARTS_PER_THREAD if threads > 1 else 1))
+    return parts if parts < threads else parts - parts % threads  # so that a thread gets the same rows at every step
 
 
 def make_launch(
@@ -46,10 +49,8 @@ def make_launch(
         else:
             words.append(struct.unpack("q", struct.pack("d", argument))[0] if type(argument) is float else argument)
             codes += "_"
-    row = [kernel.address(codes), parts, *words]
-    return Launch(
-        kernel, row + [0] * (ROW_WORDS - len(row)), tuple(arguments), int(work), 0 if table is None else id(table)
-    )
+    row = [0, parts, *words] + [0] * (ROW_WORDS - FIRST_ARGUMENT - len(words))
+    return Launch(kernel, codes, row, tuple(arguments), int(work), 0 if table is None else id(table))
 
 
 class Schedule:
@@ -78,7 +79,9 @@ class Program:
     def __init__(self, stages: Sequence[Sequence[Launch]], refused: Array | None = None) -> None:
         self.launches = [launch for stage in stages for launch in stage]
         self._table = np.array([launch.row for launch in self.launches], np.int64).reshape(-1, ROW_WORDS)
-        self._words = self._table.reshape(-1).data
+        precompile([*pool.ENTRIES, *((launch.kernel, launch.codes) for launch in self.launches)])
+        self._table[:, ADDRESS] = [launch.kernel.address(launch.codes) for launch in self.launches]
+        self.words = self._table.reshape(-1).data
         self._refused = np.zeros(1, np.int64) if refused is None else refused
         self._flag = self._refused.data
         self._ends = list(itertools.accumulate(len(stage) for stage in stages if stage))
@@ -96,20 +99,13 @@ class Program:
         if launch.row[PARTS] != old.row[PARTS] or launch.work.bit_length() != old.work.bit_length():
             self._schedule = None
         self._table[position] = launch.row
+        self.words[position * ROW_WORDS + ADDRESS] = launch.kernel.address(launch.codes)
         self.launches[position] = launch
 
-    def places(self, matches: Callable[[Any], bool]) -> list[int]:
-        """Where the matching arguments are in the table."""
-        return [
-            row * ROW_WORDS + column
-            for row, launch in enumerate(self.launches)
-            for column, argument in enumerate(launch.arrays, FIRST_ARGUMENT)
-            if matches(argument)
-        ]
-
-    def set_words(self, places: list[int], word: int) -> None:
-        for place in places:
-            self._words[place] = word
+    def arguments(self) -> Iterator[tuple[int, Any]]:
+        """Every argument of every launch, with its place in `words`."""
+        for row, launch in enumerate(self.launches):
+            yield from enumerate(launch.arrays, row * ROW_WORDS + FIRST_ARGUMENT)
 
     def run(self) -> bool:
         """False if a guard refused its input, so that no later stage ran."""

@@ -112,7 +112,7 @@ def by_rows(update: Update) -> Kernel:
                         update(row, own, grad, at, width - at, weight, numbers)
                         at += side
 
-    return Kernel(apply, update.__name__)
+    return Kernel(apply, made_by=(by_rows, update))
 
 
 @Kernel

@@ -4,8 +4,9 @@ Every check is made before the first write: shapes when a step is bound, ids and
 If one fails, the interpreter runs the segment instead, so an error leaves exactly the interpreter's state behind.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter, is_
+from operator import attrgetter, is_, is_not
 from typing import Any
 
 from operators.cpu.lowering import Declined
@@ -74,8 +75,8 @@ class Segment:
         self._conditions = [condition for step in self.steps for condition in step.conditions]
         self._outputs = dict(written)
         self._replaces_an_input = any(written.get(blob, blob.value) is not blob.value for blob in self.reads)
-        self._installed = False
-        self._stretches: dict[Blob, Stretch] | None = None  # found when they are first wanted
+        self._uninstalled = dict(written)
+        self._stretches: dict[int, Stretch] | None = None  # by position; found when they are first wanted
         self._is_stretched = False  # the table no longer says what the steps' own launches do
         # A blob with several versions may have outgrown the buffer of an earlier one, which is then kept for nothing.
         self._wasteful = any(not all(map(is_, (b.buffer for b in s.writes), s.buffers)) for s in self.steps)
@@ -86,22 +87,21 @@ class Segment:
 
     def _stretch(self) -> bool:
         """Follows changed inputs without applying any rule, if they are all lists of ids."""
-        changed = [i for i, same in enumerate(map(is_, map(_value, self._blobs), self._expected)) if not same]
         if self._wasteful or not _all_hold(self._conditions):
             return False
         if self._stretches is None:
-            self._stretches = find_stretches(self.steps, self.prospect.written, self._program)
-        if not all(
-            (blob := self._blobs[i]) in self._stretches and self._stretches[blob].takes(blob.value) for i in changed
-        ):
+            found = find_stretches(self.steps, self.prospect.written, self._program)
+            self._stretches = {self._positions[blob]: stretch for blob, stretch in found.items()}
+        stretches, blobs, expected = self._stretches, self._blobs, self._expected
+        changed = list(itertools.compress(itertools.count(), map(is_not, map(_value, blobs), expected)))
+        if not all(i in stretches and stretches[i].takes(blobs[i].value) for i in changed):
             return False
-        self._is_stretched, self._installed = True, False
+        self._is_stretched = True
         for i in changed:
-            stretch = self._stretches[self._blobs[i]]
-            ids = self._expected[i] = stretch.blob.value
-            stretch.follow(ids)
-            for blob, gradient in stretch.gradients.items():
-                self._outputs[blob] = self._expected[self._positions[blob]] = gradient.for_ids(ids)
+            ids = expected[i] = blobs[i].value
+            stretches[i].follow(ids)
+            for blob, gradient in stretches[i].gradients:
+                self._outputs[blob] = self._uninstalled[blob] = expected[self._positions[blob]] = gradient.for_ids(ids)
         return True
 
     def _rebind(self) -> None:
@@ -140,10 +140,10 @@ class Segment:
         return not self.outdated
 
     def _install(self) -> None:
-        if not self._installed or self._replaces_an_input:
-            for blob, value in self._outputs.items():
+        if self._uninstalled or self._replaces_an_input:
+            for blob, value in (self._outputs if self._replaces_an_input else self._uninstalled).items():
                 blob.value = value
-            self._installed = True
+            self._uninstalled.clear()
 
     def interpreted(self) -> list[Step]:
         return [step for tuned in self.steps for step in tuned.steps]

@@ -1,25 +1,17 @@
-"""Compiles kernels, one version for each combination of dtypes, and keeps them on disk.
+"""Kernels, which have one compiled version for each combination of dtypes.
 
 A kernel is a serial function `(part, parts, scratch, *arguments)` that does one of `parts` shares of the work.
 Each output element belongs to one share, so results do not depend on the number of threads.
 """
 
-import functools
-import hashlib
-import pickle
-import sys
+import contextlib
 import threading
-import types
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
-import numba
-import numpy as np
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from operators.cpu.native import host
+from operators.cpu.native.building import NotKept, build
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,65 +41,32 @@ def vector_share(count: int, lanes: int, part: int, parts: int) -> range:
     return range(vectors * part // parts * lanes, vectors * (part + 1) // parts * lanes, lanes)
 
 
-@functools.cache
-def _fingerprint(source: str) -> str:
-    """numba notices changes to a kernel's own file only, and two processes must never give one name to two builds."""
-    digest = hashlib.sha256(repr((host.VECTOR_BYTES, sorted(host.FEATURES), numba.__version__)).encode())
-    for path in (Path(source), *sorted(Path(__file__).parent.glob("*.py"))):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:10]
-
-
-@functools.cache
-def _announce() -> None:
-    print("netbuilder: compiling CPU kernels for this machine; they are kept for later runs.", file=sys.stderr)
-
-
-def _build(function: Any, name: str, parameters: list[Any]) -> Any:
-    version = types.FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
-    version.__qualname__ = f"{name}_{_fingerprint(function.__code__.co_filename)}"
-    build = functools.partial(numba.cfunc, numba.void(*parameters), error_model="numpy", _nrt=False)
-    with _Announcer():
-        try:
-            try:
-                return build(cache=True)(version)
-            except (EOFError, pickle.UnpicklingError):  # a crash or a full disk has cut the kept copy short
-                FunctionCache(version).flush()
-                return build(cache=True)(version)
-        except (RuntimeError, OSError):  # nowhere to keep it
-            return build()(version)
-
-
-class _Announcer(numba.core.event.Listener):
-    """Explains the wait, if numba turns out not to have the kernel on disk."""
-
-    def __enter__(self) -> None:
-        numba.core.event.register("numba:run_pass", self)
-
-    def __exit__(self, *exception: object) -> None:
-        numba.core.event.unregister("numba:run_pass", self)
-
-    def on_start(self, event: object) -> None:
-        _announce()
-
-    def on_end(self, event: object) -> None:
-        pass
-
-
 class Kernel:
-    def __init__(self, function: Callable[..., None], name: str | None = None) -> None:
-        self.function = function
-        self.name = name or function.__name__
+    """`codes` names a version, with a letter for each parameter: numpy's for a pointer, and "_" for an integer."""
+
+    def __init__(self, function: Callable[..., None], made_by: tuple[Any, Any] | None = None) -> None:
+        """`made_by` is the factory of a kernel that has no name in its module, and the function that it was given."""
+        self.function, self._made_by = function, made_by
+        self.name: str = (made_by[1] if made_by else function).__name__
+        self.__module__ = function.__module__
         self._versions: dict[str, Any] = {}
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return (self._made_by[0], self._made_by[1:]) if self._made_by else self.name
+
     def address(self, codes: str) -> int:
-        """`codes` has a letter for each parameter: numpy's for a pointer to that dtype, and "_" for an integer."""
         if codes not in self._versions:
-            parameters = [
-                numba.int64 if c == "_" else numba.types.CPointer(numba.from_dtype(np.dtype(c))) for c in codes
-            ]
-            label = codes.replace("_", "").replace("?", "o").encode().hex()  # some file systems ignore case
-            with _compiling:
-                if codes not in self._versions:
-                    self._versions[codes] = _build(self.function, f"{self.name}_{label}", parameters)
+            self._load(codes, may_compile=True)
         return self._versions[codes].address
+
+    def is_missing(self, codes: str) -> bool:
+        """Whether this version has yet to be compiled and kept on disk."""
+        if codes not in self._versions:
+            with contextlib.suppress(NotKept):
+                self._load(codes, may_compile=False)
+        return codes not in self._versions
+
+    def _load(self, codes: str, may_compile: bool) -> None:
+        with _compiling:
+            if codes not in self._versions:
+                self._versions[codes] = build(self.function, self.name, codes, may_compile)
