@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
+from operators.cpu.dots import launch_dots, suits_dots
 from operators.cpu.lowering import Launcher
 from operators.cpu.native.functions import ACTIVATIONS, activate
 from operators.cpu.native.host import VECTOR_BYTES
 from operators.cpu.native.kernel import Kernel, inlined, share
 from operators.cpu.native.memory import given, pointer_to, prefetch, shift, words_at
-from operators.cpu.native.tile import ROWS, VECTORS, tile, transpose
-from operators.cpu.native.vectors import Pointer, lanes, load, store_whole
+from operators.cpu.native.tile import ROWS, VECTORS, tile
+from operators.cpu.native.vectors import Pointer, lanes
 from operators.cpu.native.zero_skipping import GROUP, PAYS, is_finite, multiply_slices, slice_rows
+from operators.cpu.operands import pack, strides_of
 from operators.cpu.program import parts_for
+from operators.cpu.stacks import launch_stacks, suits_stacks
 from operators.types import Array, Shape
 
 _DEPTH = 256  # of one pass. It fixes the order of summation, so it depends on nothing.
@@ -30,21 +33,6 @@ _MASKS_AT = _SUMS_AT + GROUP * VECTOR_BYTES * _CHUNK_ROWS
 
 
 @inlined
-def _pack(source: Pointer, step: int, stride: int, depth: int, columns: int, target: Pointer, width: int) -> None:
-    """target[k, j] = source[k * step + j * stride], in lines of `width`. Either `step` or `stride` is 1."""
-    side = lanes(source)
-    if stride == 1:
-        for k in range(depth):
-            for j in range(0, columns, side):
-                store_whole(target, k * width + j, load(source, k * step + j, columns - j))
-    else:
-        for j in range(0, columns, side):
-            for k in range(0, depth, side):
-                square = shift(source, j * stride + k)
-                transpose(square, stride, columns - j, depth - k, shift(target, k * width + j), width)
-
-
-@inlined
 def _pass_depth(k: int, side: int) -> int:
     return -(-k // (-(-k // _DEPTH) * side)) * side
 
@@ -59,7 +47,7 @@ def _pack_panels(b: Pointer, step: int, stride: int, depth: int, columns: int, t
             width = -(-count // side) * side
             for ahead in range(lines, 2 * lines if stride == 1 else 0):
                 prefetch(source, ahead * step)
-            _pack(source, step, stride, min(lines, depth - k), count, shift(target, j * room + k * width), width)
+            pack(source, step, stride, min(lines, depth - k), count, shift(target, j * room + k * width), width)
 
 
 @Kernel
@@ -98,26 +86,26 @@ def gemm(
                 source = shift(b, batch * b_batch + first * b_step + left * b_column)
                 _pack_panels(source, b_step, b_column, depth, columns, packed_b, pass_depth)
             grouped, source = columns // group * group, shift(a, batch * a_batch + top * a_row + first * a_step)
-            may_skip = PAYS and has_zeros and grouped > 0 and rows >= _LEAST_SKIPPING and depth >= _LEAST_SKIPPING
+            may_skip = has_zeros and grouped > 0 and rows >= _LEAST_SKIPPING and depth >= _LEAST_SKIPPING
             for chunk in range(0, rows, _CHUNK_ROWS):
                 height, done = min(_CHUNK_ROWS, rows - chunk), 0
-                if may_skip:
+                if PAYS and may_skip:  # a constant comes first, so that numba drops the branch
                     has_zeros = slice_rows(
                         slices, masks, _CHUNK_ROWS, shift(source, chunk * a_row), a_row, a_step, height, depth
                     )
                     may_skip = has_zeros and (chunk > 0 or is_finite(packed_b, pass_depth, depth, grouped))
                     done = grouped if may_skip else 0
-                for j in range(0, done, group):
-                    out, start = shift(c, corner + chunk * n + j), shift(bias, left + j) if given(bias) else bias
-                    right = shift(packed_b, j * pass_depth)
-                    multiply_slices(
-                        out, n, start, first > 0, slices, masks, _CHUNK_ROWS, height, right, pass_depth, depth, sums
-                    )
+                    for j in range(0, done, group):
+                        out, start = shift(c, corner + chunk * n + j), shift(bias, left + j) if given(bias) else bias
+                        right = shift(packed_b, j * pass_depth)
+                        multiply_slices(
+                            out, n, start, first > 0, slices, masks, _CHUNK_ROWS, height, right, pass_depth, depth, sums
+                        )
                 for i in range(chunk, chunk + height, ROWS):
                     strip, row, step = shift(source, i * a_row), a_row, a_step
                     if a_step > _PACKED_ROWS and done < columns:
                         if i % _PACKED_ROWS == 0:
-                            _pack(strip, 1, a_step, min(_PACKED_ROWS, rows - i), depth, packed_a, _PACKED_LINE)
+                            pack(strip, 1, a_step, min(_PACKED_ROWS, rows - i), depth, packed_a, _PACKED_LINE)
                         strip, row, step = shift(packed_a, i % _PACKED_ROWS * _PACKED_LINE), _PACKED_LINE, 1
                     for j in range(done, columns, panel):
                         out, start = shift(c, corner + i * n + j), shift(bias, left + j) if given(bias) else bias
@@ -145,12 +133,6 @@ def _blocks(m: int, n: int, itemsize: int, wanted: int, least_down: int) -> tupl
     return -(-strips // down) * ROWS, -(-width // group) * group if PAYS and width > group else width
 
 
-def _strides(matrices: Array) -> list[int]:
-    """Between batches, rows and columns, in elements. An axis of length 1 counts as contiguous."""
-    steps = [stride // matrices.itemsize if size > 1 else 1 for size, stride in zip(matrices.shape, matrices.strides)]
-    return [0, *steps][-3:]
-
-
 def packed_shape(b: Array) -> Shape:
     (k, n), side = b.shape, VECTOR_BYTES // b.itemsize
     return -(-k // _pass_depth(k, side)), -(-n // side) * side, _pass_depth(k, side)
@@ -158,7 +140,7 @@ def packed_shape(b: Array) -> Shape:
 
 def launch_packing(launcher: Launcher, packed: Array, b: Array) -> None:
     """Lays a whole matrix out as `gemm` would, one block at a time, in every run."""
-    launcher.launch(pack_matrix, packed, b, *_strides(b)[1:], *b.shape[::-1], work=b.size)
+    launcher.launch(pack_matrix, packed, b, *strides_of(b)[1:], *b.shape[::-1], work=b.size)
 
 
 def product_work(m: int, n: int, k: int, itemsize: int) -> float:
@@ -175,21 +157,28 @@ def launch_gemm(
     activated: Array | None = None,
     activation: str = ACTIVATIONS[0],
 ) -> None:
-    """c = a @ b + bias, for non-empty matrices or stacks of them. c is contiguous; a and b may be transposed."""
+    """c = a @ b + bias, for non-empty matrices or stacks of them. c is contiguous; a and b may be transposed.
+
+    Only a single product takes a bias or an activation.
+    """
     batches, (m, n), k = math.prod(c.shape[:-2]), c.shape[-2:], a.shape[-1]
+    if a.ndim == b.ndim == 2 and suits_dots(a, b):
+        return launch_dots(launcher, a, b, c, bias, activated, ACTIVATIONS.index(activation))
     work = batches * product_work(m, n, k, c.itemsize)
+    if batches > 1 and suits_stacks(m, n, k):
+        return launch_stacks(launcher, a, b, c, work)
     wanted = min(parts_for(work, launcher.threads), 2 * launcher.threads)
     # Cutting by rows keeps a sample, or a row of weights, with one thread. It is free unless only B needs packing.
-    by_rows = packed is not None or _strides(a)[2] > _PACKED_ROWS
+    by_rows = packed is not None or strides_of(a)[2] > _PACKED_ROWS
     rows, columns = _blocks(m, n, c.itemsize, -(-wanted // batches), launcher.threads if by_rows else 1)
     blocks = batches * -(-m // rows) * -(-n // columns)
     launcher.launch(
         gemm,
         *(
             a,
-            *_strides(a),
+            *strides_of(a),
             b if packed is None else packed,
-            *_strides(b),
+            *strides_of(b),
             c,
             bias,
             activated,
@@ -203,7 +192,7 @@ def launch_gemm(
 
 def is_packable(matrices: Array) -> bool:
     """Whether one of the last two axes is contiguous, and nothing runs backwards."""
-    return matrices.flags.aligned and min(matrices.strides) >= 0 and 1 in _strides(matrices)[1:] and matrices.size > 0
+    return matrices.flags.aligned and min(matrices.strides) >= 0 and 1 in strides_of(matrices)[1:] and matrices.size > 0
 
 
 def supports(a: Array, b: Array) -> bool:

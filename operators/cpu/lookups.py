@@ -1,10 +1,10 @@
-"""Pooled look-ups and gathers."""
+"""Pooled look-ups and their gradients."""
 
 import math
 
 import numpy as np
 
-from operators.arrays import along_rows, canonical_axis
+from operators.arrays import along_rows
 from operators.cpu.guards import guard_indices, guard_lengths
 from operators.cpu.lowering import Builder, lowers, need, need_floats, streaming
 from operators.cpu.moves import snapshot
@@ -148,66 +148,3 @@ lowers(_GRADIENT.format("Mean"))(lambda b, dy, lengths, ids: _defer_gradient(b, 
 lowers(_GRADIENT.format("WeightedSum"))(
     lambda b, weights, dy, lengths, ids: _defer_gradient(b, weights, dy, lengths, ids, mean=False)
 )
-
-
-@Kernel
-def gather(
-    part: int, parts: int, scratch: int,
-    out: Pointer, data: Pointer, ids: Pointer, outer: int, count: int, picks: int, width: int,
-) -> None:  # fmt: skip
-    for i in share(outer, part, parts) if outer > 1 else range(outer):
-        if width == 1:
-            for j in range(picks) if outer > 1 else share(picks, part, parts):
-                out[i * picks + j] = data[i * count + row_at(ids, j, count)]
-            continue
-        for j in range(picks) if outer > 1 else share(picks, part, parts):
-            if j + AHEAD < picks:
-                fetch_row(data, i * count + row_at(ids, j + AHEAD, count), width)
-            to, at = (i * picks + j) * width, (i * count + row_at(ids, j, count)) * width
-            for d in range(0, width, lanes(out)):
-                store(out, to + d, width - d, load(data, at + d, width - d))
-
-
-@Kernel
-def gather_gradient(
-    part: int, parts: int, scratch: int,
-    out: Pointer, dy: Pointer, ids: Pointer, outer: int, count: int, picks: int, width: int,
-) -> None:  # fmt: skip
-    for i in share(outer, part, parts):
-        for d in range(i * count * width, (i + 1) * count * width):
-            out[d] = 0
-        if width == 1:
-            for j in range(picks):
-                out[i * count + row_at(ids, j, count)] += dy[i * picks + j]
-            continue
-        for j in range(picks):
-            to, at = (i * count + row_at(ids, j, count)) * width, (i * picks + j) * width
-            for d in range(0, width, lanes(out)):
-                store(out, to + d, width - d, load(out, to + d, width - d) + load(dy, at + d, width - d))
-
-
-def _gather_sizes(b: Builder, data: Array, ids: Array, axis: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The gathered shape, and the sizes that the kernels take."""
-    need_floats(data)
-    axis = canonical_axis(axis, data)
-    outer, count, inner = data.shape[:axis], data.shape[axis], data.shape[axis + 1 :]
-    guard_indices(b, ids, ids.size, count)
-    return outer + ids.shape + inner, (math.prod(outer), count, ids.size, math.prod(inner))
-
-
-@lowers("Gather")
-def _gather(b: Builder, data: Array, ids: Array, *, axis: int, wrap_indices: object, dense_gradient: object) -> None:
-    shape, sizes = _gather_sizes(b, data, ids, axis)
-    out = b.output(0, shape, data.dtype)
-    b.launch(gather, out, data, ids, *sizes, work=streaming(out, out) + sizes[0] * ids.size)
-
-
-lowers("BatchGather")(lambda b, data, ids: _gather(b, data, ids, axis=1, wrap_indices=None, dense_gradient=None))
-
-
-@lowers("BatchGatherGradient")
-def _(b: Builder, data: Array, ids: Array, dy: Array, *, axis: int) -> None:
-    shape, sizes = _gather_sizes(b, data, ids, axis)
-    need(dy.shape == shape and dy.dtype == data.dtype)
-    out = b.output(0, data.shape, data.dtype)
-    b.launch(gather_gradient, out, dy, ids, *sizes, work=streaming(out, dy) + sizes[0] * ids.size)

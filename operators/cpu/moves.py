@@ -1,17 +1,14 @@
-"""Operators that only move or repeat elements: copies, reshapes, joins, splits and fills."""
+"""Operators that only move or repeat elements: copies, reshapes and fills."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from operators.arrays import as_matrix
 from operators.cpu.lowering import Builder, Launcher, lowers, need, need_floats, streaming
 from operators.cpu.native.kernel import Kernel, share, vector_share
 from operators.cpu.native.memory import copy_bytes, real, shift
 from operators.cpu.native.vectors import Pointer, lanes, splat, store
 from operators.tensor.extent import Extent
-from operators.tensor.joins import Seam
 from operators.types import Array
 
 
@@ -28,7 +25,7 @@ def copy(
             copy_bytes(shift(target, i * target_row), shift(source, i * source_row), width)
 
 
-def _copy_rows(b: Launcher, target: Array, source: Array) -> None:
+def copy_rows(b: Launcher, target: Array, source: Array) -> None:
     """Between two matrices whose rows are contiguous."""
     if target.size:
         to, origin = target.view(np.uint8), source.view(np.uint8)
@@ -38,7 +35,7 @@ def _copy_rows(b: Launcher, target: Array, source: Array) -> None:
 
 def launch_copy(b: Launcher, target: Array, source: Array) -> None:
     if target.ctypes.data != source.ctypes.data:
-        _copy_rows(b, target.reshape(1, -1), source.reshape(1, -1))
+        copy_rows(b, target.reshape(1, -1), source.reshape(1, -1))
 
 
 def snapshot(b: Builder, x: Array) -> Array:
@@ -85,35 +82,3 @@ def _(b: Builder, x: Array, *sizes: Array, shape: object) -> None:
     reshaped, old_shape = b.reference(x, *map(b.values, sizes))
     _copy_as(b, x, reshaped)
     b.constant(1, old_shape)
-
-
-def _side_by_side(whole: Array, parts: tuple[Array, ...], axis: int) -> list[tuple[Array, Array]]:
-    """Each part as a matrix, with its columns of the whole."""
-    matrix, start, pairs = as_matrix(whole, axis), 0, []
-    for part in parts:
-        width = math.prod(part.shape[axis:])
-        pairs.append((part.reshape(len(matrix), width), matrix[:, start : start + width]))
-        start += width
-    return pairs
-
-
-@lowers("Concat")
-def _(b: Builder, *parts: Array, seam: Seam) -> None:
-    first = parts[0]
-    axis = seam.axis_of(first, extra=seam.is_new)
-    rest = axis + (not seam.is_new)
-    around = first.dtype, first.ndim, first.shape[:axis], first.shape[rest:]
-    need(all((part.dtype, part.ndim, part.shape[:axis], part.shape[rest:]) == around for part in parts))
-    sizes = [1 if seam.is_new else part.shape[axis] for part in parts]
-    whole = b.output(0, (*first.shape[:axis], sum(sizes), *first.shape[rest:]), first.dtype)
-    for part, columns in _side_by_side(whole, parts, axis):
-        _copy_rows(b, columns, part)
-    b.constant(1, np.array(sizes, np.int32))
-
-
-@lowers("Split")
-def _(b: Builder, x: Array, *sizes: Array, seam: Seam, split: object) -> None:
-    views = b.reference(x, *map(b.values, sizes))
-    parts = tuple(b.output(position, view.shape, x.dtype) for position, view in enumerate(views))
-    for part, columns in _side_by_side(x, parts, seam.axis_of(x)):
-        _copy_rows(b, part, columns)

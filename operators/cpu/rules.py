@@ -7,6 +7,8 @@ from operators.cpu import (  # noqa: F401
     counters,
     dense_updates,
     elementwise,
+    gathers,
+    joins,
     lookups,
     losses,
     moves,

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import workspace
 from netbuilder import core
 from operators.cpu import direct, gemm
 from tests.compiler.twins import Twins, assert_close
@@ -28,6 +29,68 @@ def test_matrix_products(dtype, m, n, k, flips):
     batch.run()
     np.testing.assert_allclose(c, a @ b, 0, k * np.finfo(dtype).eps * 10)
     assert (fenced[:32] == 7).all() and (fenced[-32:] == 7).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@given(m=AWKWARD | st.just(6), n=AWKWARD, k=AWKWARD, flips=st.integers(0, 3), shared=st.sampled_from("-ab"))
+def test_stacks_of_products(dtype, m, n, k, flips, shared):
+    rng = np.random.default_rng(m + n + k)
+    a = normal(rng, 3, k, m).astype(dtype).swapaxes(1, 2) if flips & 1 else normal(rng, 3, m, k).astype(dtype)
+    b = normal(rng, 3, n, k).astype(dtype).swapaxes(1, 2) if flips & 2 else normal(rng, 3, k, n).astype(dtype)
+    a, b = a[0] if shared == "a" else a, b[0] if shared == "b" else b
+    fenced = np.full(3 * m * n + 64, 7, dtype)
+    c = fenced[32:-32].reshape(3, m, n)
+    gemm.launch_gemm(batch := direct.Batch(), a, b, c)
+    batch.run()
+    np.testing.assert_allclose(c, a @ b, 0, k * np.finfo(dtype).eps * 10)
+    assert (fenced[:32] == 7).all() and (fenced[-32:] == 7).all()
+
+
+@given(
+    m=AWKWARD | st.just(3000), n=st.integers(1, 5), k=AWKWARD, activation=st.sampled_from(["Relu", "Sigmoid", "Tanh"])
+)
+def test_layers_with_few_outputs(m, n, k, activation):
+    rng, net = np.random.default_rng(m + n + k), core.Net("last")
+    getattr(net, activation)(net.FC(["x", "w", "b"], "y"), "z")
+    blobs = {"x": rng.random((m, k), np.float32), "w": rng.random((n, k), np.float32) / k, "b": np.ones(n, np.float32)}
+    Twins(net, blobs).step()
+
+
+@given(
+    runs=st.lists(st.tuples(st.integers(0, 40), st.integers(1, 40)), max_size=6),
+    outer=st.sampled_from([1, 2, 300]),
+    inner=st.sampled_from([(), (3,), (16,)]),
+)
+def test_gathers_of_consecutive_ids(runs, outer, inner):
+    ids = np.array([start + i for start, length in runs for i in range(length)], np.int32)
+    check_gather(normal(np.random.default_rng(0), outer, 80, *inner), ids)
+
+
+def test_a_gather_of_more_ids_than_are_listed_at_a_time():
+    rng = np.random.default_rng(0)
+    check_gather(normal(rng, 3, 5), rng.integers(0, 5, 150_000))
+
+
+def check_gather(data, ids):
+    net = core.Net("gather")
+    net.BatchGatherGradient(["data", "ids", net.BatchGather(["data", "ids"], "picked")], "gradient")
+    twins = Twins(net, {"data": data, "ids": ids})
+    twins.step()
+    assert twins.interpreted_operators() == set()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float32", "int64"])
+@given(rows=AWKWARD | st.just(900), widths=st.lists(AWKWARD | st.sampled_from([0, 3000]), min_size=1, max_size=5))
+def test_joins_and_splits_keep_every_bit(dtype, rows, widths):
+    rng, net, names = np.random.default_rng(rows), core.Net("joins"), [f"x{i}" for i in range(len(widths))]
+    net.Split(net.Concat(names, ["whole", "sizes"], axis=1), [name + "_again" for name in names], axis=1)
+    size = np.dtype(dtype).itemsize
+    parts = [np.frombuffer(rng.bytes(rows * width * size), dtype).reshape(rows, width) for width in widths]
+    twins = Twins(net, dict(zip(names, parts)))
+    twins.net.run()
+    assert twins.compiled.fetch_blob("whole").tobytes() == np.concatenate(parts, axis=1).tobytes()
+    assert [twins.compiled.fetch_blob(name + "_again").tobytes() for name in names] == [x.tobytes() for x in parts]
+    assert twins.interpreted_operators() == set()
 
 
 def add_random_operator(net, rng, blobs, width):
@@ -74,6 +137,27 @@ def test_random_graphs(seed, width, sizes):
     for batch in batches:
         twins.step(batch)
         twins.step()
+
+
+@settings(max_examples=60)
+@given(seed=st.integers(0, 10**6))
+def test_random_graphs_served_from_shared_buffers(seed):
+    rng, net, blobs, width = np.random.default_rng(seed), core.Net("random"), ["x", "y"], 33
+    for _ in range(rng.integers(1, 12)):
+        add_random_operator(net, rng, blobs, width)
+        blobs.append(str(net.Flatten(blobs[-1], f"flat{len(blobs)}")))
+    outputs = sorted({blobs[-1], rng.choice(blobs[2:])})
+    net.AddExternalOutput(*outputs)
+    inputs = {"w": normal(rng, width, width) / width, "b": normal(rng, width), "half": np.array([0.5])}
+    with workspace.engine("compiler"):
+        predictor = workspace.Predictor(b"", net)
+    for size in 300, 300, 410:
+        inputs |= {"x": normal(rng, size, width), "y": normal(rng, size, width)}
+        twins = Twins(net, inputs)
+        twins.reference.run()
+        read = {name: value for name, value in inputs.items() if name in net.Proto().external_input}
+        for name, got in zip(outputs, predictor.run(read), strict=True):
+            assert_close(got, twins.interpreted.fetch_blob(name), name)
 
 
 @st.composite

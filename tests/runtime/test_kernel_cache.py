@@ -1,11 +1,14 @@
 """Compiling with a cold cache, in child processes: the notice, odd installs, races, and every vector width."""
 
+import pickle
 import shutil
 import sys
 
 import pytest
 
+from operators.cpu import elementwise, row_kernels, rules
 from operators.cpu.native import host
+from operators.cpu.native.kernel import Kernel
 from tests.runtime.helpers import ROOT, finish, run_python, start_python
 
 NOTICE = "netbuilder: compiling CPU kernels for this machine; they are kept for later runs.\n"
@@ -43,6 +46,34 @@ def test_processes_fill_the_users_cache_together_when_the_install_is_read_only(t
     assert run_python(SMALLEST, **options) == ("[0. 2.]\n", NOTICE)
 
 
+SEVERAL_KERNELS = """
+    import sys, numba, numpy as np, workspace
+    from netbuilder import core
+    {}
+    net = core.Net("n")
+    net.Sub([net.Mul([net.Add([net.Relu("x"), "x"]), "x"]), "x"]).Scale([], scale=2.0).Copy([], "y")
+    workspace.FeedBlob("x", np.float32([-1, 2]))
+    with workspace.engine("compiler"), numba.core.event.install_recorder("numba:run_pass") as passes:
+        workspace.RunNetOnce(net)
+    print(workspace.FetchBlob("y").tolist(), "compiled here" if passes.buffer else "loaded")
+"""
+
+
+@pytest.mark.parametrize(
+    ("preamble", "how"), [("", "loaded"), ("sys.executable += '-that-is-gone'", "compiled here")], ids=["can", "cannot"]
+)
+def test_children_compile_if_they_can_be_started(preamble, how, tmp_path):
+    script = SEVERAL_KERNELS.format(preamble)
+    assert run_python(script, NUMBA_CACHE_DIR=tmp_path) == (f"[4.0, 12.0] {how}\n", NOTICE)
+
+
+def test_every_kernel_can_be_named_to_a_child():
+    by_factory = [row_kernels.by_rows(row_kernels.adagrad_rows), elementwise._mapped(elementwise.relu)]
+    modules = [module for name, module in sys.modules.items() if name.startswith(rules.__package__)]
+    named = [value for module in modules for value in vars(module).values() if isinstance(value, Kernel)]
+    assert len(named) > 40 and all(pickle.loads(pickle.dumps(kernel)) is kernel for kernel in named + by_factory)
+
+
 ONE_OF_EACH_KIND = """
     import numpy as np
     from netbuilder import core
@@ -52,11 +83,16 @@ ONE_OF_EACH_KIND = """
     net, rng = core.Net("n"), np.random.default_rng(0)
     net.SparseLengthsSum(["table", "ids", "lengths"], "pooled")
     net.FC(["pooled", "w", "b"], "y").Tanh([], "z")
+    net.FC(["z", "last_w", "last_b"], "score")
+    stacked, _ = net.Concat(["z"] * 7, ["stacked", "sizes"], axis=1, add_axis=1)
+    net.BatchGather([net.BatchMatMul([stacked, stacked], trans_b=1).Flatten(), "pairs"], "lower")
     twins = None
     for rows, inner, columns in (1, 1, 1), (7, 19, 33), (29, 130, 71):
         shapes = {"table": (9, inner), "w": (columns, inner), "b": columns}
+        shapes |= {"last_w": (1, columns), "last_b": 1}
         blobs = {name: rng.standard_normal(shape, np.float32) / 4 for name, shape in shapes.items()}
         blobs |= {"ids": rng.integers(0, 9, 2 * rows), "lengths": np.full(rows, 2, np.int32)}
+        blobs["pairs"] = np.flatnonzero(np.tri(7))
         twins = twins or Twins(net, blobs)
         twins.step(blobs)
     print(host.VECTOR_BYTES, len(twins.interpreted_operators()))

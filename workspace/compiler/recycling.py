@@ -17,6 +17,8 @@ def _overwritable(step: TunedStep, position: int) -> list[Blob]:
     first = step.steps[0]
     if position >= len(first.writes):
         return first.writes[:1]
+    if len(first.reads) == 1:  # its rule knows best: Flatten, for one, then has nothing to copy
+        return first.reads
     return [blob for i, blob in enumerate(first.reads) if first.node.operator.allows_in_place(i, position)]
 
 

@@ -15,6 +15,7 @@ from operators.cpu.native.vectors import (
     I64,
     emit_function,
     emit_load,
+    emit_loads,
     emit_prefetch,
     emit_shuffle,
     emit_splat,
@@ -106,6 +107,33 @@ def tile(
     return types.void(a, word, word, panel, word, c, word, bias, types.boolean, word, word), emit
 
 
+@intrinsic
+def bare_tiles(
+    typing: Any, a: Any, a_row: Any, a_step: Any, panel: Any, line: Any, depth: Any,
+    c: Any, c_row: Any, rows: Any, columns: Any,
+) -> Any:  # fmt: skip
+    """C[rows, columns] = A[rows, depth] @ panel, for at least ROWS rows. The panel's lines are `line` apart.
+
+    The last tile overlaps the one before it, so that none has to ask which of its rows are real.
+    """
+
+    def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
+        a, a_row, a_step, panel, line, depth, c, c_row, rows, columns = args
+        kind, last = context.get_value_type(vector_of(signature.args[0])), b.sub(rows, I64(ROWS))
+        for sums in _each_width(b, kind, columns, lambda vectors: ROWS):
+            with cgutils.for_range_slice(b, I64(0), rows, I64(ROWS)) as (top, _):
+                top = b.select(b.icmp_signed("<", top, last), top, last)
+                for cell in itertools.chain(*sums):
+                    b.store(kind(None), cell)
+                a_rows = _row_starts(b, b.gep(a, [b.mul(top, a_row)]), a_row, I64(ROWS), ROWS)
+                _multiply(b, sums, a_rows, panel, _Walk(I64(1), I64(0), I64(0)), _Walk(depth, a_step, line), None)
+                c_rows = _row_starts(b, b.gep(c, [b.mul(top, c_row)]), c_row, I64(ROWS), ROWS)
+                _finish(b, sums, c_rows.__getitem__, c.type(None), cgutils.false_bit, I64(ROWS), columns)
+
+    word = types.int64
+    return types.void(a, word, word, panel, word, word, c, word, word, word), emit
+
+
 def tile_height(vectors: int) -> int:
     """The rows of a `listed_tile`. A narrow one needs more of them to hide the latency of a multiplication."""
     return ROWS if vectors == VECTORS else 8
@@ -147,7 +175,7 @@ def transpose(typing: Any, source: Any, source_row: Any, rows: Any, columns: Any
     def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
         kind = context.get_value_type(vector_of(source))
         side, half = kind.count, kind.count // 2
-        lines = [emit_load(b, row, kind, args[3]) for row in _row_starts(b, args[0], args[1], args[2], side)]
+        lines = emit_loads(b, _row_starts(b, args[0], args[1], args[2], side), kind, args[3])
         zips = [[first + i // 2 + i % 2 * side for i in range(side)] for first in (0, half)]
         for _ in range(side.bit_length() - 1):
             lines = [emit_shuffle(b, lines[i], lines[i + half], lanes) for i in range(half) for lanes in zips]

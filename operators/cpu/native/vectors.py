@@ -66,20 +66,25 @@ def _mask(b: ir.IRBuilder, count: ir.Value, lanes: int) -> ir.Value:
     return b.icmp_signed("<", ir.VectorType(I32, lanes)(list(range(lanes))), emit_splat(b, b.trunc(count, I32), lanes))
 
 
-def emit_load(b: ir.IRBuilder, address: ir.Value, kind: ir.VectorType, count: ir.Value | None = None) -> ir.Value:
-    address = b.bitcast(address, kind.as_pointer())
-    if count is None:
-        return b.load(address, align=1)
-    result = cgutils.alloca_once(b, kind)
+def emit_loads(b: ir.IRBuilder, addresses: list[ir.Value], kind: ir.VectorType, count: ir.Value) -> list[ir.Value]:
+    """The first `count` lanes at each address, behind one branch."""
+    addresses = [b.bitcast(address, kind.as_pointer()) for address in addresses]
+    results = [cgutils.alloca_once(b, kind) for _ in addresses]
     with b.if_else(b.icmp_signed(">=", count, I64(kind.count)), likely=True) as (whole, partial):
         with whole:
-            b.store(b.load(address, align=1), result)
+            for address, result in zip(addresses, results):
+                b.store(b.load(address, align=1), result)
         with partial:
-            mask = _mask(b, count, kind.count)
-            b.store(
-                call_llvm(b, f"llvm.masked.load.{_suffix(kind)}.p0", kind, address, I32(1), mask, kind(None)), result
-            )
-    return b.load(result)
+            name, mask = f"llvm.masked.load.{_suffix(kind)}.p0", _mask(b, count, kind.count)
+            for address, result in zip(addresses, results):
+                b.store(call_llvm(b, name, kind, address, I32(1), mask, kind(None)), result)
+    return [b.load(result) for result in results]
+
+
+def emit_load(b: ir.IRBuilder, address: ir.Value, kind: ir.VectorType, count: ir.Value | None = None) -> ir.Value:
+    if count is None:
+        return b.load(b.bitcast(address, kind.as_pointer()), align=1)
+    return emit_loads(b, [address], kind, count)[0]
 
 
 def _store_by_halves(b: ir.IRBuilder, address: ir.Value, value: ir.Value, count: ir.Value) -> None:
