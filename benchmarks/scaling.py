@@ -2,6 +2,7 @@
 """Measures start-up with a cold and a warm kernel cache, and how time and memory follow the size of the work."""
 
 import argparse
+import compileall
 import dataclasses
 import itertools
 import json
@@ -49,6 +50,8 @@ def in_a_new_process(cache: str, *arguments: object) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["dlrm-kaggle", "resnet20"])
+    for package in "brew", "netbuilder", "operators", "workspace":  # as installing does, and a checkout may not have
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
     for workload in parser.parse_args().workloads:
         print(workload)
         with tempfile.TemporaryDirectory() as cache:

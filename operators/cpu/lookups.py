@@ -26,7 +26,10 @@ def _pool_columns(
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(out, 0.0)
     for j in bag:
         if j + AHEAD < fetch_before:
-            fetch_row(table, row_at(ids, j + AHEAD, rows), width)
+            if width == vectors * side:  # the same, but a known width needs no loop
+                fetch_row(table, row_at(ids, j + AHEAD, rows), vectors * side)
+            else:
+                fetch_row(table, row_at(ids, j + AHEAD, rows), width)
         row, weight = (
             shift(table, row_at(ids, j, rows) * width),
             splat(out, weights[j]) if given(weights) else splat(out, 1.0),

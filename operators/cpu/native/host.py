@@ -1,4 +1,4 @@
-"""The processor's vector unit."""
+"""What the kernels need to know of the processor."""
 
 import os
 import platform
@@ -27,3 +27,7 @@ def _vector_bytes() -> int:
 FEATURES = _features()
 VECTOR_BYTES = _vector_bytes()
 REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32
+
+# The second-level cache can have more misses in flight than the first. On Intel's cores before Ice Lake, which have
+# neither of these features, that does not pay.
+FAR_PREFETCH_LEVEL = 1 if IS_X86 and FEATURES.isdisjoint({"gfni", "sse4a"}) else 2

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from operators.cpu.native.host import FAR_PREFETCH_LEVEL
 from operators.cpu.native.vectors import I64, emit_prefetch
 
 
@@ -82,10 +83,10 @@ def prefetch(typing: Any, pointer: Any, at: Any) -> Any:
 
 @intrinsic
 def prefetch_far(typing: Any, pointer: Any, at: Any) -> Any:
-    """Into the second-level cache, which can have more misses in flight than the first."""
+    """For memory that is probably in no cache."""
 
     def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
-        emit_prefetch(b, b.gep(args[0], [args[1]]), level=2)
+        emit_prefetch(b, b.gep(args[0], [args[1]]), level=FAR_PREFETCH_LEVEL)
 
     return types.void(pointer, types.int64), emit
 

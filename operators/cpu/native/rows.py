@@ -3,7 +3,7 @@
 import numpy as np
 
 from operators.cpu.native.kernel import inlined
-from operators.cpu.native.memory import per_line, prefetch_far
+from operators.cpu.native.memory import per_line, prefetch_far, shift
 from operators.cpu.native.vectors import Pointer
 from operators.types import Array
 
@@ -19,12 +19,12 @@ def row_at(ids: Pointer, position: int, rows: int) -> int:
 
 @inlined
 def fetch_row(table: Pointer, row: int, width: int) -> None:
-    step, at, end = per_line(table), row * width, row * width + min(width, _MOST_LINES * per_line(table))
+    start, step, at, end = shift(table, row * width), per_line(table), 0, min(width, _MOST_LINES * per_line(table))
     while at < end:  # a counted loop would be unrolled, at a cost that rows of a few lines never repay
-        prefetch_far(table, at)
+        prefetch_far(start, at)
         at += step
     if width % step:  # such rows straddle lines
-        prefetch_far(table, end - 1)
+        prefetch_far(start, end - 1)
 
 
 def row_work(table: Array) -> float:
