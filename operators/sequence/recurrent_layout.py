@@ -20,9 +20,11 @@ class Link(NamedTuple):
     window: int
 
     def rows(self, sequences: Mapping[str, Array], t: int) -> Array:
-        require(self.external in sequences, f"a link names '{self.external}', which is neither an input nor a state")
+        if self.external not in sequences:
+            raise BadInput(f"a link names '{self.external}', which is neither an input nor a state")
         rows = sequences[self.external][t + self.offset : t + self.offset + self.window]
-        require(len(rows) == self.window, f"'{self.external}' has too few rows for step {t}")
+        if len(rows) != self.window:
+            raise BadInput(f"'{self.external}' has too few rows for step {t}")
         return rows
 
 
