@@ -10,6 +10,7 @@ from operators.cpu.moves import copy_rows
 from operators.cpu.native.kernel import Kernel, share
 from operators.cpu.native.memory import pointer_to, shift
 from operators.cpu.native.vectors import Pointer, lanes, load, store
+from operators.cpu.program import Addresses
 from operators.tensor.joins import Seam
 from operators.types import Array
 
@@ -19,14 +20,15 @@ _WIDE = 2048  # bytes of a part's row, from which the C library's copy is faster
 
 @Kernel
 def interleave(
-    part: int, parts: int, scratch: int, whole: Pointer, rows: int, line: int, pieces: Pointer, count: int, splits: int
-) -> None:
-    """Goes through the whole in order. `pieces` has the address and the width of each part."""
+    part: int, parts: int, scratch: int,
+    whole: Pointer, rows: int, line: int, pieces: Pointer, widths: Pointer, count: int, splits: int,
+) -> None:  # fmt: skip
+    """Goes through the whole in order. `pieces` has the address of each part."""
     for i in share(rows, part, parts):
         inside = shift(whole, i * line)
         for number in range(count):
-            width = pieces[2 * number + 1]
-            outside = shift(pointer_to(pieces[2 * number], whole), i * width)
+            width = widths[number]
+            outside = shift(pointer_to(pieces[number], whole), i * width)
             target, source, at = outside if splits else inside, inside if splits else outside, 0
             while at < width:
                 store(target, at, width - at, load(source, at, width - at))
@@ -38,10 +40,9 @@ def _launch(b: Launcher, whole: Array, parts: tuple[Array, ...], axis: int, spli
     matrix, widths = as_matrix(whole, axis), [math.prod(part.shape[axis:]) for part in parts]
     is_narrow = 0 < whole.nbytes < _WIDE * len(matrix) * len(parts)
     if is_narrow and whole.itemsize % _WORD.itemsize == 0:
-        words, per_element = matrix.view(_WORD), whole.itemsize // _WORD.itemsize
-        pieces = np.array([(part.ctypes.data, width * per_element) for part, width in zip(parts, widths)], np.int64)
+        words, in_words = matrix.view(_WORD), np.array(widths, np.int64) * (whole.itemsize // _WORD.itemsize)
         work = streaming(whole, whole) + 2 * len(matrix) * len(parts)
-        b.launch(interleave, words, *words.shape, pieces, len(parts), int(splits), work=work)
+        b.launch(interleave, words, *words.shape, Addresses.of(parts), in_words, len(parts), int(splits), work=work)
         return
     start = 0
     for part, width in zip(parts, widths):

@@ -28,6 +28,14 @@ class Launch(NamedTuple):
     table: int
 
 
+class Addresses(np.ndarray[Any, Any]):
+    """Where many arrays lie, as one argument. The caller keeps them alive."""
+
+    @classmethod
+    def of(cls, arrays: Sequence[Array]) -> "Addresses":
+        return np.array([array.ctypes.data for array in arrays], np.int64).view(cls)
+
+
 def parts_for(work: float, threads: int) -> int:
     parts = max(1, min(int(work // _WORK_PER_PART), threads * _PARTS_PER_THREAD if threads > 1 else 1))
     return parts if parts < threads else parts - parts % threads  # so that a thread gets the same rows at every step
@@ -106,6 +114,14 @@ class Program:
         """Every argument of every launch, with its place in `words`."""
         for row, launch in enumerate(self.launches):
             yield from enumerate(launch.arrays, row * ROW_WORDS + FIRST_ARGUMENT)
+
+    def addresses(self) -> Iterator[tuple[memoryview, int, int]]:
+        """Every address that a kernel is given, with the words among which it stands, and its place there."""
+        for place, argument in self.arguments():
+            if isinstance(argument, np.ndarray):
+                yield self.words, place, self.words[place]
+            if type(argument) is Addresses:
+                yield from ((argument.data, i, address) for i, address in enumerate(argument.tolist()))
 
     def run(self) -> bool:
         """False if a guard refused its input, so that no later stage ran."""

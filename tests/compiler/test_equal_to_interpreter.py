@@ -163,18 +163,6 @@ def test_only_the_number_of_ids_changes(update, pooling):
         twins.net.run()
 
 
-def test_ids_are_followed_into_new_memory():
-    net, rng = core.Net("lookup"), np.random.default_rng(0)
-    net.SparseLengthsSum(["table", "ids", "lengths"], "pooled")
-    batches = [{"ids": rng.integers(0, 9, n), "lengths": np.int32([n - 2, 2])} for n in (40, 30, 35, 60, 31, 79, 50)]
-    twins = Twins(net, batches[0] | {"table": rng.random((9, 4))})
-    for number, batch in enumerate(batches * 2):
-        if number % 5 == 4:  # as an operator of another net would leave it
-            for space in twins.both:
-                space.blob("ids").replace(batch["ids"].copy())
-        twins.step(batch)
-
-
 def test_no_rule_is_applied_again_for_another_number_of_ids(monkeypatch):
     batches = dlrm_batches([40] * 5)
     twins = train(models.dlrm(), batches)

@@ -97,6 +97,7 @@ class TunedStep:
         self.results: list[Any] = [None] * self.output_count
         self.constants: dict[int, Array] = {}
         self.conditions: list[Callable[[], bool]] = []
+        self.watches_values = False
         self.stretchable: dict[Blob, Array] = {}
         self.guards: list[Launch] = []
         self.phases: list[list[Launch]] = [[]]
@@ -142,7 +143,7 @@ class TunedStep:
         flag = self._prospect.unread.get(self.writes[position])
         if flag is None or flag[0]:
             return None
-        self.holds_while(lambda: not flag.item())
+        self.conditions.append(lambda: not flag.item())
         return flag
 
     def private(self, shape: Shape, dtype: DTypeLike) -> Array:
@@ -182,6 +183,7 @@ class TunedStep:
 
     def holds_while(self, condition: Callable[[], bool]) -> None:
         self.conditions.append(condition)
+        self.watches_values = True
 
     def counts_on(self, counter: Array) -> int:
         blob = self._blob_of(counter)

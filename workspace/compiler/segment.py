@@ -13,8 +13,8 @@ from operators.cpu.lowering import Declined
 from operators.cpu.program import Launch, Program
 from workspace.blob import Blob
 from workspace.compiler.binding import Prospect, TunedStep
+from workspace.compiler.following import Follower, find_followers, might_follow
 from workspace.compiler.schedule import first_stages, stages_of
-from workspace.compiler.stretching import Stretch, find_stretches
 from workspace.interpreter import Step
 
 Watch = Callable[[str, Sequence[Step], Callable[[], object]], None]  # is to call the action, and may time it
@@ -76,8 +76,8 @@ class Segment:
         self._outputs = dict(written)
         self._replaces_an_input = any(written.get(blob, blob.value) is not blob.value for blob in self.reads)
         self._uninstalled = dict(written)
-        self._stretches: dict[int, Stretch] | None = None  # by position; found when they are first wanted
-        self._is_stretched = False  # the table no longer says what the steps' own launches do
+        self._followers: dict[int, Follower] | None = None  # by position; found when they are first wanted
+        self._followed: set[Blob] = set()  # of these, the table no longer says what the steps' own launches do
         # A blob with several versions may have outgrown the buffer of an earlier one, which is then kept for nothing.
         self._wasteful = any(not all(map(is_, (b.buffer for b in s.writes), s.buffers)) for s in self.steps)
 
@@ -85,23 +85,27 @@ class Segment:
         unchanged = all(map(is_, map(_value, self._blobs), self._expected))
         return unchanged and not self._wasteful and _all_hold(self._conditions)
 
-    def _stretch(self) -> bool:
-        """Follows changed inputs without applying any rule, if they are all lists of ids."""
+    def _follow(self) -> bool:
+        """Takes on changed inputs without applying any rule, if they have only moved or are lists of ids."""
         if self._wasteful or not _all_hold(self._conditions):
             return False
-        if self._stretches is None:
-            found = find_stretches(self.steps, self.prospect.written, self._program)
-            self._stretches = {self._positions[blob]: stretch for blob, stretch in found.items()}
-        stretches, blobs, expected = self._stretches, self._blobs, self._expected
+        blobs, expected = self._blobs, self._expected
         changed = list(itertools.compress(itertools.count(), map(is_not, map(_value, blobs), expected)))
-        if not all(i in stretches and stretches[i].takes(blobs[i].value) for i in changed):
+        if self._followers is None:
+            if not all(i < len(self.reads) and might_follow(expected[i], blobs[i].value) for i in changed):
+                return False
+            found = find_followers(self.steps, self.prospect.written, self._program)
+            self._followers = {self._positions[blob]: follower for blob, follower in found.items()}
+        followers = self._followers
+        if not all(i in followers and followers[i].takes(blobs[i].value) for i in changed):
             return False
-        self._is_stretched = True
         for i in changed:
-            ids = expected[i] = blobs[i].value
-            stretches[i].follow(ids)
-            for blob, gradient in stretches[i].gradients:
-                self._outputs[blob] = self._uninstalled[blob] = expected[self._positions[blob]] = gradient.for_ids(ids)
+            self._followed.add(blobs[i])
+            value = expected[i] = blobs[i].value
+            followers[i].follow(value)
+            for blob, gradient in followers[i].gradients:
+                self._outputs[blob] = self._uninstalled[blob] = gradient.for_ids(value)
+                expected[self._positions[blob]] = self._outputs[blob]
         return True
 
     def _rebind(self) -> None:
@@ -113,7 +117,7 @@ class Segment:
             inputs = prospect.inputs_of(step)
             if (
                 not all(map(is_, inputs, step.inputs))
-                or (self._is_stretched and step.stretchable)
+                or not self._followed.isdisjoint(step.reads)
                 or not taken.isdisjoint(step.writes)
                 or any(blob.buffer is not buffer for blob, buffer in zip(step.writes, step.buffers))
                 or not _all_hold(step.conditions)
@@ -128,11 +132,11 @@ class Segment:
             self._schedule()
         self._remember()
 
-    def _prepare(self, may_stretch: bool = True) -> bool:
-        if not self.outdated and not (self._is_steady() and (may_stretch or not self._is_stretched)):
+    def _prepare(self, may_follow: bool = True) -> bool:
+        if not self.outdated and not (self._is_steady() and (may_follow or not self._followed)):
             self.outdated = True  # until it is whole again: Ctrl-C may come at any point
             try:
-                if not (may_stretch and self._stretch()):
+                if not (may_follow and self._follow()):
                     self._rebind()
             except Declined:
                 return False
@@ -163,7 +167,7 @@ class Segment:
 
     def run_apart(self, watch: Watch) -> None:
         """One step after another, for profiling."""
-        guards = [launch for step in self.steps for launch in step.guards] if self._prepare(may_stretch=False) else None
+        guards = [launch for step in self.steps for launch in step.guards] if self._prepare(may_follow=False) else None
         if guards is None or not Program([guards], self.prospect.refused).run():
             for step in self.interpreted():
                 watch(str(step), [step], step.run)
