@@ -26,7 +26,7 @@ def _mapped(formula: Callable[[Vector, Vector, float, float], Vector]) -> Kernel
         for i in vector_share(size, lanes(out), part, parts):
             store(out, i, size - i, formula(load(x, i, size - i), load(y, i, size - i), real(p), real(q)))
 
-    return Kernel(apply, made_by=(_mapped, formula))
+    return Kernel(apply, formula.__name__, made_by=(_mapped, (formula,)))
 
 
 def relu(x: Vector, y: Vector, p: float, q: float) -> Vector:

@@ -6,7 +6,7 @@ runs, and it alone explains errors.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -17,7 +17,10 @@ from operators.cpu.native.kernel import Kernel
 from operators.deferred import Deferred
 from operators.types import Array, Shape
 
+Links = Mapping[tuple[int, int], int]  # from an operator of a pattern and one of its inputs, to one of all the outputs
 Rule = TypeVar("Rule", bound=Callable[..., None])
+
+MOST_STRETCH = 2  # the factor by which a `Length` may change; beyond it the work is better cut up afresh
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _INDICES = (np.dtype(np.int32), np.dtype(np.int64))
@@ -103,24 +106,29 @@ class Builder(Launcher, Protocol):
 class Lowering:
     rule: Callable[..., None]
     keywords: frozenset[str] | None  # any other argument must have its default; None takes them all
+    links: Links
     takes_deferred: bool = False  # a look-up's gradient in its pooled form
     takes_images: bool = False  # images held channels-last; other rules get them turned back
     takes_objects: bool = False  # inputs that are not tensors
     counts: bool = False  # all that it does is add 1 to its output
 
 
-# By operator type; or by two types, where the second operator reads nothing but the first one's first output.
+# By the types of one operator, or of several in a row.
 LOWERINGS: dict[tuple[str, ...], Lowering] = {}
 
 
-def lowers(*pattern: str, **traits: bool) -> Callable[[Rule], Rule]:
-    """With two types, the rule gets the first operator's inputs and arguments, and the outputs of both."""
+def lowers(*pattern: str, links: Links | None = None, **traits: bool) -> Callable[[Rule], Rule]:
+    """With several types, the rule gets the arguments and the outputs of all, and their inputs other than `links`.
+
+    By default the second of two operators reads the first one's first output.
+    """
+    wiring = links or ({(1, 0): 0} if len(pattern) > 1 else {})
 
     def register(rule: Rule) -> Rule:
         parameters = inspect.signature(rule).parameters.values()
         keywords = frozenset(parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY)
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-        LOWERINGS[pattern] = Lowering(rule, None if takes_all else keywords, **traits)
+        LOWERINGS[pattern] = Lowering(rule, None if takes_all else keywords, wiring, **traits)
         return rule
 
     return register

@@ -4,12 +4,15 @@ import functools
 import math
 from collections.abc import Callable
 
-from operators.cpu.native.kernel import Kernel, inlined
+from operators.cpu.native.kernel import SCRATCH_BYTES, Kernel, inlined
 from operators.cpu.native.memory import given, per_line, pointer_to, prefetch_far, real, shift
-from operators.cpu.native.rows import AHEAD, fetch_row, row_at
+from operators.cpu.native.repeats import WORDS_PER_ID, add_repeats, list_distinct
+from operators.cpu.native.rows import AHEAD, fetch_row, owner_of, row_at
 from operators.cpu.native.vectors import Pointer, Vector, fma, lanes, load, splat, sqrt, store, total
 
 _CHUNK = 4096  # ids that are sorted out at a time
+WIDEST_MERGED = 1 << 16  # bytes of a row, whose summed gradient takes the start of the scratch memory
+MOST_MERGED = (SCRATCH_BYTES - WIDEST_MERGED) // (8 * WORDS_PER_ID)  # ids
 
 Update = Callable[..., None]  # of `count` lanes at `at`
 Numbers = tuple[Vector, Vector, Vector, bool]  # the rate, epsilon, the weight decay, and whether there is any
@@ -21,12 +24,14 @@ def _gradient(row: Pointer, grad: Pointer, at: int, count: int, weight: Vector, 
     return fma(load(row, at, count), numbers[2], g) if numbers[3] else g
 
 
+@inlined
 def add_rows(
     row: Pointer, state: Pointer, grad: Pointer, at: int, count: int, weight: Vector, numbers: Numbers
 ) -> None:
     store(row, at, count, fma(load(grad, at, count) * weight, numbers[0], load(row, at, count)))
 
 
+@inlined
 def adagrad_rows(
     row: Pointer, state: Pointer, grad: Pointer, at: int, count: int, weight: Vector, numbers: Numbers
 ) -> None:
@@ -36,6 +41,7 @@ def adagrad_rows(
     store(row, at, count, fma(numbers[0] / (sqrt(squares) + numbers[1]), g, load(row, at, count)))
 
 
+@inlined
 def row_wise_adagrad_rows(
     row: Pointer, state: Pointer, grad: Pointer, at: int, count: int, weight: Vector, numbers: Numbers
 ) -> None:
@@ -65,25 +71,30 @@ def _sort_out(
             bag += 1
         row = row_at(ids, j, rows)
         mine[3 * count], mine[3 * count + 1], mine[3 * count + 2] = row, bag if bag >= 0 else j, j
-        count += (row >> 4) & (parts - 1) == part  # by sixteens, so that parts share no cache line
+        count += owner_of(row, parts) == part
     return count, bag
 
 
 @functools.cache
-def by_rows(update: Update) -> Kernel:
-    """A kernel that applies `update` for each id in turn. A row belongs to one part, so repeats keep their order."""
+def by_rows(update: Update, merges: bool) -> Kernel:
+    """A kernel that applies `update` for each id in turn. A row belongs to one part, so repeats keep their order.
+
+    One that `merges` applies it once for each row, to the sum of its gradients, which must be pooled.
+    """
     has_rows_of_state, is_row_wise = update is adagrad_rows, update is row_wise_adagrad_rows
-    inlined(update)
 
     def apply(
         part: int, parts: int, scratch: int,
         table: Pointer, rows: int, width: int, state: Pointer, state_width: int, ids: Pointer, size: int,
         gradient: Pointer, pooled: int, offsets: Pointer, weights: Pointer, rate: Pointer, epsilon: int, decay: int,
     ) -> None:  # fmt: skip
-        mine, bag, side, line = pointer_to(scratch, offsets), pooled - 1, lanes(table), per_line(table)
+        mine, bag, side, line = pointer_to(scratch + WIDEST_MERGED, offsets), pooled - 1, lanes(table), per_line(table)
         common = splat(table, rate[0]), splat(table, real(epsilon)), splat(table, real(decay)), real(decay) != 0
-        for first in range(0, size, _CHUNK):
-            count, bag = _sort_out(mine, ids, first, min(first + _CHUNK, size), rows, offsets, bag, part, parts)
+        for first in range(0, size, MOST_MERGED if merges else _CHUNK):
+            if merges:
+                count = list_distinct(mine, ids, size, rows, offsets, part, parts)
+            else:
+                count, bag = _sort_out(mine, ids, first, min(first + _CHUNK, size), rows, offsets, bag, part, parts)
             for i in range(min(AHEAD, count)):
                 fetch_row(table, mine[3 * i], width)
                 fetch_row(state, mine[3 * i], state_width)
@@ -94,6 +105,10 @@ def by_rows(update: Update) -> Kernel:
                     splat(table, weights[mine[3 * i + 2]]) if given(weights) else splat(table, 1.0),
                     common,
                 )
+                if merges:
+                    sums = pointer_to(scratch, table)
+                    if add_repeats(sums, gradient, width, weights, shift(mine, 3 * size), mine[3 * i + 2]):
+                        grad, weight = sums, splat(table, 1.0)
                 if is_row_wise:
                     prefetch_far(state, mine[3 * min(i + AHEAD, count - 1)])
                     numbers = _with_the_row_s_rate(row, own, grad, width, weight, common)
@@ -112,7 +127,7 @@ def by_rows(update: Update) -> Kernel:
                         update(row, own, grad, at, width - at, weight, numbers)
                         at += side
 
-    return Kernel(apply, made_by=(by_rows, update))
+    return Kernel(apply, "merged_" * merges + update.__name__, made_by=(by_rows, (update, merges)))
 
 
 @Kernel

@@ -11,6 +11,7 @@ from operators.cpu import (  # noqa: F401
     joins,
     lookups,
     losses,
+    merged_updates,
     moves,
     pooling,
     products,

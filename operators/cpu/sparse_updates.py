@@ -29,6 +29,7 @@ def launch_by_rows(
     rate: Array,
     epsilon: float = 0.0,
     decay: float = 0.0,
+    merges: bool = False,
 ) -> None:
     rows, width = len(table), table.size // len(table)
     source = (
@@ -37,7 +38,7 @@ def launch_by_rows(
     work = ids.size * row_work(table) * (1 if state is None else 2)
     parts = 1 << (min(parts_for(work / 4, b.threads), b.threads) - 1).bit_length()  # every part reads all the ids
     arguments = table, rows, width, state, 0 if state is None else state.size // rows, ids, count, *source, rate
-    b.launch(by_rows(update), *arguments, float(epsilon), float(decay), work=work, parts=parts, table=table)
+    b.launch(by_rows(update, merges), *arguments, float(epsilon), float(decay), work=work, parts=parts, table=table)
 
 
 def _check_update(b: Builder, table: Array, ids: Array, grad: Array | PooledGradient, *others: Array) -> int:
@@ -65,7 +66,21 @@ def _(
     launch_by_rows(b, add_rows, table, None, ids, count, grad, rate)
 
 
-def _declare_adagrad(name: str, update: Update, row_wise: bool) -> None:
+def check_adagrad(
+    b: Builder, update: Update, table: Array, state: Array, ids: Array, grad: Array | PooledGradient, rate: Array,
+    first_output: int = 0,
+) -> int:  # fmt: skip
+    """Declares the two outputs too. Returns the number of ids."""
+    count = _check_update(b, table, ids, grad, state, rate)
+    need_rates(rate)
+    need(state.dtype == table.dtype and state.size == (len(table) if update is row_wise_adagrad_rows else table.size))
+    need(state is not table and state is not grad)
+    for position, updated in enumerate((table, state), first_output):
+        b.output(position, updated.shape, updated.dtype, over=(updated,))
+    return count
+
+
+def _declare_adagrad(name: str, update: Update) -> None:
     @lowers(name, takes_deferred=True)
     def _(
         b: Builder,
@@ -77,17 +92,12 @@ def _declare_adagrad(name: str, update: Update, row_wise: bool) -> None:
         *,
         settings: Settings,
     ) -> None:
-        count = _check_update(b, table, ids, grad, state, rate)
-        need_rates(rate)
-        need(state.dtype == table.dtype and state.size == (len(table) if row_wise else table.size))
-        need(state is not table and state is not grad)
-        for position, updated in enumerate((table, state)):
-            b.output(position, updated.shape, updated.dtype, over=(updated,))
+        count = check_adagrad(b, update, table, state, ids, grad, rate)
         launch_by_rows(b, update, table, state, ids, count, grad, rate, settings.epsilon, settings.weight_decay)
 
 
-_declare_adagrad("SparseAdagrad", adagrad_rows, row_wise=False)
-_declare_adagrad("RowWiseSparseAdagrad", row_wise_adagrad_rows, row_wise=True)
+_declare_adagrad("SparseAdagrad", adagrad_rows)
+_declare_adagrad("RowWiseSparseAdagrad", row_wise_adagrad_rows)
 
 
 @lowers("UnsortedSegmentSum", takes_deferred=True)

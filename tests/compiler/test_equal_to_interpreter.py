@@ -43,10 +43,7 @@ def test_dlrm_runs_natively_with_its_updates_fused(update, pooling):
     assert str(twins.net).count("deferred") == len(models.TABLES)
 
 
-@pytest.mark.parametrize(
-    ("update", "left"),
-    [("merged adagrad", {"Unique"}), ("adam", {"SparseAdam"}), ("momentum", {"SparseMomentumSGDUpdate"})],
-)
+@pytest.mark.parametrize(("update", "left"), [("adam", {"SparseAdam"}), ("momentum", {"SparseMomentumSGDUpdate"})])
 def test_a_deferred_gradient_serves_reference_kernels_too(update, left):
     assert train(models.dlrm(update), dlrm_batches()).interpreted_operators() == left
 

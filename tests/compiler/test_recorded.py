@@ -8,7 +8,7 @@ from operators.proto.caffe2_pb2 import NetDef
 from tests.compiler.twins import Twins
 from tests.conformance import check_operators, recorded
 
-TUNED = sorted({pattern[0] for pattern in LOWERINGS} & set(recorded.NAMES))
+TUNED = sorted({pattern[0] for pattern in LOWERINGS if len(pattern) == 1} & set(recorded.NAMES))
 
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 

@@ -68,7 +68,7 @@ def test_children_compile_if_they_can_be_started(preamble, how, tmp_path):
 
 
 def test_every_kernel_can_be_named_to_a_child():
-    by_factory = [row_kernels.by_rows(row_kernels.adagrad_rows), elementwise._mapped(elementwise.relu)]
+    by_factory = [row_kernels.by_rows(row_kernels.adagrad_rows, True), elementwise._mapped(elementwise.relu)]
     modules = [module for name, module in sys.modules.items() if name.startswith(rules.__package__)]
     named = [value for module in modules for value in vars(module).values() if isinstance(value, Kernel)]
     assert len(named) > 40 and all(pickle.loads(pickle.dumps(kernel)) is kernel for kernel in named + by_factory)

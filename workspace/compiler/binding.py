@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from operators.arrays import allocate
 from operators.cpu.images import ChannelsLast, as_array
 from operators.cpu.lookups import PooledGradient
-from operators.cpu.lowering import Declined, Length, Lowering, need
+from operators.cpu.lowering import Declined, Length, Links, Lowering, need
 from operators.cpu.moves import launch_copy
 from operators.cpu.native.kernel import Kernel
 from operators.cpu.postponed import Postponed
@@ -22,6 +22,8 @@ from operators.errors import BadInput
 from operators.types import Array, Shape
 from workspace.blob import Blob, Sharing
 from workspace.interpreter import Step, as_results
+
+_LONGEST_PATTERN = max(map(len, LOWERINGS))
 
 
 class NotYetComputed(Declined):
@@ -62,11 +64,13 @@ class Prospect:
 
 
 class TunedStep:
-    """One operator, or a fused pair, as kernel launches. It is the `Builder` that its rule receives."""
+    """One operator, or several that are fused, as kernel launches. It is the `Builder` that its rule receives."""
 
     def __init__(self, steps: Sequence[Step], lowering: Lowering) -> None:
         self.steps, self.lowering = steps, lowering
-        self.reads = steps[0].reads
+        self.reads = [
+            blob for n, step in enumerate(steps) for i, blob in enumerate(step.reads) if (n, i) not in lowering.links
+        ]
         self.writes = [blob for step in steps for blob in step.writes]
         self.output_count = len(self.writes)
         self._mentions = Counter([*self.reads, *self.writes])
@@ -76,7 +80,9 @@ class TunedStep:
 
     def __str__(self) -> str:
         kernels = dict.fromkeys(launch.kernel.name for phase in self.phases for launch in phase)
-        deferred = ["deferred"] * any(isinstance(result, (PooledGradient, Postponed)) for result in self.results)
+        deferred = ["deferred"] * any(
+            isinstance(result, Deferred) and type(result) is not ChannelsLast for result in self.results
+        )
         return f"{' + '.join(map(str, self.steps))}  [{', '.join([*kernels, *deferred])}]"
 
     def renamed(self, blobs: Mapping[Blob, Blob]) -> "TunedStep":
@@ -102,7 +108,7 @@ class TunedStep:
         self.guards: list[Launch] = []
         self.phases: list[list[Launch]] = [[]]
         self._private_used = 0
-        keywords = self.steps[0].node.keywords
+        keywords = {name: value for step in self.steps[::-1] for name, value in step.node.keywords.items()}
         try:
             given = inputs if self.lowering.takes_images else [as_array(self, value) for value in inputs]
             wanted = keywords if self.lowering.keywords is None else self.lowering.keywords
@@ -223,13 +229,25 @@ def _other_arguments_are_defaults(step: Step, understood: frozenset[str] | None)
     )
 
 
+def _is_wired(group: Sequence[Step], links: Links) -> bool:
+    """Whether the operators read each other's outputs at the `links`, and nowhere else."""
+    found: dict[tuple[int, int], int] = {}
+    latest: dict[Blob, int] = {}
+    count = 0
+    for number, step in enumerate(group):
+        found |= {(number, i): latest[blob] for i, blob in enumerate(step.reads) if blob in latest}
+        latest |= {blob: position for position, blob in enumerate(step.writes, count)}
+        count += len(step.writes)
+    return found == links
+
+
 def candidates(steps: Sequence[Step], position: int) -> Iterator[TunedStep]:
-    """The ways to lower the operator at `position`: fused with the next one, and then alone."""
-    first, groups = steps[position], [steps[position : position + 1]]
-    for second in steps[position + 1 : position + 2]:
-        if second.reads == first.writes[:1] and _other_arguments_are_defaults(second, frozenset()):
-            groups.insert(0, [first, second])
-    for group in groups:
+    """The ways to lower the operator at `position`: fused with those that follow, and then alone."""
+    for end in range(min(position + _LONGEST_PATTERN, len(steps)), position, -1):
+        group = steps[position:end]
         lowering = LOWERINGS.get(tuple(step.node.operator.name for step in group))
-        if lowering is not None and _other_arguments_are_defaults(first, lowering.keywords):
+        if lowering is None or not _is_wired(group, lowering.links):
+            continue
+        later = lowering.keywords or frozenset()
+        if all(_other_arguments_are_defaults(step, later if n else lowering.keywords) for n, step in enumerate(group)):
             yield TunedStep(group, lowering)

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from operators.cpu.lookups import PooledGradient
-from operators.cpu.lowering import Length
+from operators.cpu.lowering import MOST_STRETCH, Length
 from operators.cpu.program import Program
 from operators.types import Array
 from workspace.blob import Blob, Sharing
 from workspace.compiler.binding import TunedStep
 
-_MOST_STRETCH = 2  # beyond this factor the work is better cut up afresh
 _ALIAS = Sharing.ALIAS  # looking up a member of an enum is slow
 
 
@@ -25,7 +24,7 @@ class Follower:
 
     def __init__(self, blob: Blob, bound: Array, stretches: bool) -> None:
         self._blob, self._dtype, self._shape = blob, bound.dtype, bound.shape
-        self._sizes = range(-(-bound.size // _MOST_STRETCH), bound.size * _MOST_STRETCH + 1 if stretches else 0)
+        self._sizes = range(-(-bound.size // MOST_STRETCH), bound.size * MOST_STRETCH + 1 if stretches else 0)
         self._buffer: Array | None = None  # the blob's, if the last value lay in it; they all start at its start
         self.addresses: list[tuple[memoryview, int, int]] = []  # words, a place among them, and an offset in bytes
         self.lengths: list[tuple[memoryview, int]] = []

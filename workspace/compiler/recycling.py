@@ -4,12 +4,22 @@ import contextlib
 import math
 from collections.abc import Collection
 
+import numpy as np
+
+from operators.cpu.images import ChannelsLast
 from operators.cpu.lowering import Declined
+from operators.deferred import Deferred
+from operators.types import Array
 from workspace.blob import Blob
 from workspace.compiler.binding import TunedStep
 from workspace.compiler.segment import Segment
 
 _LEAST_BYTES = 1 << 16  # smaller blobs are better left apart, so that their steps can run side by side
+
+
+def _is_large(result: Array | Deferred) -> bool:
+    has_buffer = isinstance(result, (np.ndarray, ChannelsLast))  # the others may not know their shapes yet
+    return has_buffer and math.prod(result.shape) * result.dtype.itemsize >= _LEAST_BYTES
 
 
 def _overwritable(step: TunedStep, position: int) -> list[Blob]:
@@ -49,7 +59,7 @@ def recycled(segment: Segment, transient: Collection[Blob]) -> Segment:
         blob
         for step in segment.steps
         for blob, result in zip(step.writes, step.results)
-        if blob in transient and math.prod(result.shape) * result.dtype.itemsize >= _LEAST_BYTES
+        if blob in transient and _is_large(result)
     }.difference(segment.reads)
     slots = _Slots({blob: step for step in segment.steps for blob in (*step.reads, *step.writes) if blob in large})
     lean = Segment(segment.prospect.afresh())

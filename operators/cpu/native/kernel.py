@@ -44,15 +44,15 @@ def vector_share(count: int, lanes: int, part: int, parts: int) -> range:
 class Kernel:
     """`codes` names a version, with a letter for each parameter: numpy's for a pointer, and "_" for an integer."""
 
-    def __init__(self, function: Callable[..., None], made_by: tuple[Any, Any] | None = None) -> None:
-        """`made_by` is the factory of a kernel that has no name in its module, and the function that it was given."""
+    def __init__(self, function: Callable[..., None], name: str = "", made_by: tuple[Any, Any] | None = None) -> None:
+        """`made_by` is the factory of a kernel that has no name in its module, and the arguments that it was given."""
         self.function, self._made_by = function, made_by
-        self.name: str = (made_by[1] if made_by else function).__name__
+        self.name = name or function.__name__
         self.__module__ = function.__module__
         self._versions: dict[str, Any] = {}
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        return (self._made_by[0], self._made_by[1:]) if self._made_by else self.name
+        return self._made_by or self.name
 
     def address(self, codes: str) -> int:
         if codes not in self._versions:

@@ -18,6 +18,12 @@ def row_at(ids: Pointer, position: int, rows: int) -> int:
 
 
 @inlined
+def owner_of(row: int, parts: int) -> int:
+    """The part that updates a row. They go by sixteens, so that parts share no cache line."""
+    return (row >> 4) & (parts - 1)
+
+
+@inlined
 def fetch_row(table: Pointer, row: int, width: int) -> None:
     start, step, at, end = shift(table, row * width), per_line(table), 0, min(width, _MOST_LINES * per_line(table))
     while at < end:  # a counted loop would be unrolled, at a cost that rows of a few lines never repay
