@@ -4,15 +4,17 @@ The other terms are added in the register tile's own order, so the bits are the 
 """
 
 from operators.cpu.native.bits import count_bits, lowest_bit, nonzero_bits, without_lowest_bit
-from operators.cpu.native.host import IS_X86, VECTOR_BYTES
+from operators.cpu.native.host import FEATURES, IS_X86, VECTOR_BYTES
 from operators.cpu.native.kernel import inlined, shared
 from operators.cpu.native.memory import given, per_line, prefetch, shift
 from operators.cpu.native.tile import VECTORS, transpose
 from operators.cpu.native.vectors import Pointer, Vector, fma, lanes, load, load_whole, splat, store_whole
 
-# Each product needs a load of its own. That has been measured to pay only with AVX2.
-PAYS = IS_X86 and VECTOR_BYTES == 32
-GROUP = 8  # vectors of a row of C that are summed at once
+# Each product needs a load of its own. That has been measured to pay where a core multiplies 64 bytes in a cycle, as
+# with AVX2 or on Zen 4, and not where it multiplies 128.
+_IS_ZEN_4 = "sse4a" in FEATURES and "avx512vp2intersect" not in FEATURES
+PAYS = IS_X86 and (VECTOR_BYTES == 32 or (VECTOR_BYTES == 64 and _IS_ZEN_4))
+GROUP = 4 if VECTOR_BYTES == 64 else 8  # vectors of a row of C that are summed at once
 SLICE = 64  # of the depth: a word of bits, and a block of B that stays in L1
 _MOST_DENSITY = 0.7
 
@@ -58,11 +60,9 @@ def is_finite(packed: Pointer, room: int, depth: int, columns: int) -> bool:
     """Only then is a skipped product zero."""
     side = lanes(packed)
     left = right = splat(packed, 0.0)
-    for j in range(0, columns, 2 * VECTORS * side):
-        for at in range(j * room, j * room + depth * VECTORS * side, VECTORS * side):
-            for k in range(VECTORS):
-                other = at + VECTORS * side * room
-                left, right = left + load_whole(packed, at + k * side), right + load_whole(packed, other + k * side)
+    for j in range(0, columns, VECTORS * side):
+        for at in range(j * room, j * room + depth * VECTORS * side, 2 * side):
+            left, right = left + load_whole(packed, at), right + load_whole(packed, at + side)
     return not nonzero_bits((left + right) * 0.0)
 
 
@@ -70,6 +70,12 @@ def is_finite(packed: Pointer, room: int, depth: int, columns: int) -> bool:
 def _term(b: Pointer, room: int, vector: int) -> Vector:
     side = lanes(b)
     return load_whole(b, vector // VECTORS * VECTORS * side * room + vector % VECTORS * side)
+
+
+@inlined
+def _four(line: Pointer, first: int) -> tuple[Vector, Vector, Vector, Vector]:
+    at, side = shift(line, first * lanes(line)), lanes(line)
+    return load_whole(at, 0), load_whole(at, side), load_whole(at, 2 * side), load_whole(at, 3 * side)
 
 
 @shared
@@ -85,9 +91,9 @@ def multiply_slices(
             own, line, bits = shift(sums, i * GROUP * side), shift(slices, (at + i) * SLICE), masks[at + i]
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(c, 0.0)
             if first:
-                s0, s1, s2 = load_whole(own, 0), load_whole(own, side), load_whole(own, 2 * side)
-                s3, s4, s5 = load_whole(own, 3 * side), load_whole(own, 4 * side), load_whole(own, 5 * side)
-                s6, s7 = load_whole(own, 6 * side), load_whole(own, 7 * side)
+                s0, s1, s2, s3 = _four(own, 0)
+                if GROUP > 4:
+                    s4, s5, s6, s7 = _four(own, 4)
             for k in range(0, SLICE, per_line(c)):
                 prefetch(line, SLICE + k)
             for k in range(0, GROUP * side, per_line(c)):
@@ -97,9 +103,11 @@ def multiply_slices(
             while bits:
                 k, bits = lowest_bit(bits), without_lowest_bit(bits)
                 x, b = splat(c, line[k]), shift(block, k * VECTORS * side)
-                s0, s1, s2 = fma(x, _term(b, room, 0), s0), fma(x, _term(b, room, 1), s1), fma(x, _term(b, room, 2), s2)
-                s3, s4, s5 = fma(x, _term(b, room, 3), s3), fma(x, _term(b, room, 4), s4), fma(x, _term(b, room, 5), s5)
-                s6, s7 = fma(x, _term(b, room, 6), s6), fma(x, _term(b, room, 7), s7)
+                s0, s1 = fma(x, _term(b, room, 0), s0), fma(x, _term(b, room, 1), s1)
+                s2, s3 = fma(x, _term(b, room, 2), s2), fma(x, _term(b, room, 3), s3)
+                if GROUP > 4:
+                    s4, s5 = fma(x, _term(b, room, 4), s4), fma(x, _term(b, room, 5), s5)
+                    s6, s7 = fma(x, _term(b, room, 6), s6), fma(x, _term(b, room, 7), s7)
             results, is_last = (s0, s1, s2, s3, s4, s5, s6, s7), first + SLICE >= depth
             target = shift(c, i * c_row) if is_last else own
             start = target if accumulate else bias
