@@ -7,14 +7,14 @@ import numpy as np
 
 from operators.cpu import filter_kernels as kernels
 from operators.cpu import winograd
+from operators.cpu.column_sums import launch_column_sums, shortened
 from operators.cpu.direct import computed
-from operators.cpu.filter_layout import Packing, direct_work, forward_packing, panel_for, window_offsets
+from operators.cpu.filter_layout import Packing, direct_work, forward_packing, panel_for, tile_cost, window_offsets
 from operators.cpu.images import Image, as_array, image_output, outline, pixels_of
 from operators.cpu.lowering import Builder, Launcher, lowers, need, need_floats
 from operators.cpu.native.functions import ACTIVATIONS
 from operators.cpu.native.windows import Sizes
 from operators.cpu.postponed import postpone
-from operators.cpu.products import launch_column_sums
 from operators.cpu.program import parts_for
 from operators.types import Array
 from operators.vision.convolution import conv_geometry
@@ -104,6 +104,29 @@ def _launch_correlation(b: Builder, x: Array, dy: Array, s: Sizes) -> Array:
     return sums
 
 
+def _suits_across_filters(s: Sizes, itemsize: int) -> bool:
+    """As in a first layer, whose few channels leave most of `correlate`'s lanes empty."""
+    run, size = s.kernel_width * s.channels, s.kernel_height * s.kernel_width * s.channels
+    one_band = (s.kernel_height * s.padded_width * s.channels + s.out_width * s.out_channels) * itemsize
+    along_runs = s.kernel_height * tile_cost(s.out_channels, run, itemsize)
+    return (
+        s.images >= _MOST_GROUPS
+        and max(one_band, size * s.out_channels * itemsize) <= _BAND_BYTES
+        and tile_cost(size, s.out_channels, itemsize) < 0.8 * along_runs
+    )
+
+
+def _launch_correlation_across_filters(b: Builder, x: Array, dy: Array, s: Sizes) -> Array:
+    """Returns the weights' gradient in shares, as [groups, 1, kernel_height * run * filters]."""
+    sums = b.private((_MOST_GROUPS, 1, s.kernel_height * s.kernel_width * s.channels * s.out_channels), x.dtype)
+    band, work = _band(s, x.itemsize, _SUMMED_BAND_BYTES, s.out_channels), direct_work(s, x.itemsize)
+    arguments = sums, x, dy, s.words(), _MOST_GROUPS, band, *panel_for(s.out_channels, x.itemsize)
+    b.launch(
+        kernels.correlate_across_filters, *arguments, work=work, parts=min(_MOST_GROUPS, parts_for(work, b.threads))
+    )
+    return sums
+
+
 def _direct_backwards(b: Builder, w: Array, s: Sizes, order: str) -> LaunchGradient:
     need(s.padded_height * s.padded_width * s.channels * w.itemsize <= kernels.PADDED_BYTES)
     need(s.out_height * s.out_width <= kernels.MOST_LISTED)
@@ -130,10 +153,16 @@ def _conv_gradient(b: Builder, x: Image, w: Image, dy: Image, *, window: Window,
     need(dy.shape == image_shape(s.images, s.out_channels, s.output[1:3], order) and dy.dtype == x.dtype)
     need(b.output_count <= 3 - no_bias)
     slopes, dw = pixels_of(b, dy, order), b.output(0, weights.shape, weights.dtype)
-    is_minimal = winograd.suits(s, is_training=True)
-    sums = (winograd.launch_correlation if is_minimal else _launch_correlation)(b, pixels, slopes, s)
-    if not no_bias and b.output_count > 1:
-        launch_column_sums(b, b.output(1, (s.out_channels,), dw.dtype), slopes.reshape(-1, s.out_channels))
+    is_minimal, offsets = winograd.suits(s, is_training=True), window_offsets(s, order).ravel()
+    if is_minimal:
+        sums = winograd.launch_correlation(b, pixels, slopes, s)
+    elif _suits_across_filters(s, dw.itemsize):
+        sums = _launch_correlation_across_filters(b, pixels, slopes, s)
+        offsets = np.add.outer(offsets, np.arange(s.out_channels) * offsets.size).ravel()
+    else:
+        sums = _launch_correlation(b, pixels, slopes, s)
+    has_bias = not no_bias and b.output_count > 1
+    bias_shares = shortened(b, slopes.reshape(-1, s.out_channels)) if has_bias else None
     backwards = None
     if b.output_count == 3 - no_bias:
         backwards = (_winograd_backwards if is_minimal else _direct_backwards)(b, weights, s, order)
@@ -141,8 +170,9 @@ def _conv_gradient(b: Builder, x: Image, w: Image, dy: Image, *, window: Window,
         work = direct_work(s._replace(channels=max(s.channels, 8)), dw.itemsize)  # few channels still fill a tile
         backwards = None if postpone(b, last, outline(x), backwards, (slopes,), work, stored_as) else backwards
     b.then()
-    offsets = window_offsets(s, order).ravel()
-    b.launch(kernels.unpack_sums, dw, sums, len(sums), len(dw), offsets, offsets.size, work=dw.size + sums.size / 8)
+    b.launch(kernels.unpack_sums, dw, sums, *sums.shape[:2], offsets, offsets.size, work=dw.size + sums.size / 8)
+    if bias_shares is not None:
+        launch_column_sums(b, b.output(1, (s.out_channels,), dw.dtype), bias_shares)
     if backwards is not None:
         backwards(b, image_output(b, last, pixels.shape, pixels.dtype, order), slopes)
 

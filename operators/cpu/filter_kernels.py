@@ -166,6 +166,40 @@ def correlate(
 
 
 @Kernel
+def correlate_across_filters(
+    part: int, parts: int, scratch: int, sums: Pointer, x: Pointer, dy: Pointer, sizes: Pointer,
+    groups: int, band: int, panel: int, tile_rows: int,
+) -> None:  # fmt: skip
+    """`correlate` for runs that would not fill a vector, as [groups, kernel_height, run, filters].
+
+    The tile reads whole vectors, past the end of a band of `dy`, so that is copied too.
+    """
+    s = read_sizes(sizes)
+    taps, starts = pointer_to(scratch + _LISTS, sizes), pointer_to(scratch + _LISTS + 8 * MOST_LISTED, sizes)
+    run, line, out_line = s.kernel_width * s.channels, s.padded_width * s.channels, s.out_width * s.out_channels
+    size, nothing = s.kernel_height * run, pointer_to(0, x)
+    for t in range(size):
+        taps[t], starts[t] = t // run * line + t % run, t * s.out_channels
+    for group in share(groups, part, parts):
+        started = False
+        for image in share(s.images, group, groups):
+            for first in range(0, s.out_height, band):
+                rows = min(band, s.out_height - first)
+                slopes, padded = pointer_to(scratch, x), shift(pointer_to(scratch, x), rows * out_line)
+                _copy(slopes, shift(dy, (image * s.out_height + first) * out_line), rows * out_line)
+                _pad(padded, shift(x, image * s.height * s.width * s.channels), s, first, rows)
+                for left in range(0, s.out_channels, panel):
+                    for t in range(0, size, tile_rows):
+                        listed_tile(
+                            padded, shift(taps, t), shift(slopes, left), (rows, s.stride_down * line, out_line),
+                            (s.out_width, s.stride_across * s.channels, s.out_channels), slopes,
+                            shift(sums, group * size * s.out_channels + left), shift(starts, t), nothing,
+                            started, min(tile_rows, size - t), min(panel, s.out_channels - left),
+                        )  # fmt: skip
+                started = True
+
+
+@Kernel
 def pack_weights(
     part: int, parts: int, scratch: int,
     packed: Pointer, w: Pointer, row_offsets: Pointer, rows: int, column_offsets: Pointer, columns: int, panel: int,

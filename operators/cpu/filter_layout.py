@@ -22,6 +22,12 @@ def panel_for(columns: int, itemsize: int) -> tuple[int, int]:
     return each * side, tile_height(each)
 
 
+def tile_cost(rows: int, columns: int, itemsize: int) -> int:
+    """The vector multiplications in one step of the tiles that cover a matrix, idle lanes and rows included."""
+    panel, height = panel_for(columns, itemsize)
+    return -(-rows // height) * height * -(-columns // panel) * (panel * itemsize // VECTOR_BYTES)
+
+
 def direct_work(s: Sizes, itemsize: int) -> float:
     products = math.prod(s.output) * s.kernel_height * s.kernel_width * s.channels
     return products * itemsize / VECTOR_BYTES / 3

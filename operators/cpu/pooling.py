@@ -8,7 +8,7 @@ from operators.cpu.images import Image, image_output, outline, pixels_of
 from operators.cpu.lowering import Builder, lowers, need_floats, streaming
 from operators.cpu.native.kernel import Kernel, inlined, share
 from operators.cpu.native.memory import real
-from operators.cpu.native.vectors import Pointer, lanes, load, maximum, splat, store, where
+from operators.cpu.native.vectors import Pointer, Vector, lanes, load, maximum, splat, store, where
 from operators.cpu.native.windows import Sizes, read_sizes
 from operators.types import Array
 from operators.vision.pooling import pool_geometry
@@ -31,21 +31,63 @@ def _window(s: Sizes, i: int, j: int, mode: int) -> tuple[range, range, int]:
     )
 
 
+@inlined
+def _pooled(x: Pointer, corner: int, rows: int, run: int, s: Sizes, mode: int, result: Vector) -> Vector:
+    """One vector of a window. Counted loops would be unrolled, at a cost that small windows never repay."""
+    line = s.width * s.channels
+    size, end = s.images * s.height * line, corner + rows * line
+    while corner < end:
+        at = corner
+        while at < corner + run:
+            value = load(x, at, size - at)
+            result = maximum(result, value) if mode == _MAXIMUM else result + value
+            at += s.channels
+        corner += line
+    return result
+
+
 @Kernel
 def pool(part: int, parts: int, scratch: int, y: Pointer, x: Pointer, sizes: Pointer, mode: int, lowest: int) -> None:
+    """A pixel's last vector is written whole, which is faster, since the next pixel then overwrites its spare lanes."""
     s = read_sizes(sizes)
+    start = splat(x, real(lowest) if mode == _MAXIMUM else 0.0)
     for line in share(s.images * s.out_height, part, parts):
+        first_row, i, end = line // s.out_height * s.height, line % s.out_height, (line + 1) * s.out_width * s.channels
         for j in range(s.out_width):
-            rows, columns, count = _window(s, line % s.out_height, j, mode)
-            first_row = line // s.out_height * s.height
-            for c in range(0, s.channels, lanes(x)):
-                result = splat(x, real(lowest) if mode == _MAXIMUM else 0.0)
-                for row in rows:
-                    for column in columns:
-                        value = load(x, ((first_row + row) * s.width + column) * s.channels + c, s.channels - c)
-                        result = maximum(result, value) if mode == _MAXIMUM else result + value
-                result = result if mode == _MAXIMUM else result / count
-                store(y, (line * s.out_width + j) * s.channels + c, s.channels - c, result)
+            rows, columns, count = _window(s, i, j, mode)
+            corner, c = ((first_row + rows.start) * s.width + columns.start) * s.channels, 0
+            height, run = rows.stop - rows.start, (columns.stop - columns.start) * s.channels
+            while c < s.channels:
+                out = (line * s.out_width + j) * s.channels + c
+                if mode == _MAXIMUM:
+                    store(y, out, end - out, _pooled(x, corner + c, height, run, s, _MAXIMUM, start))
+                else:
+                    store(y, out, end - out, _pooled(x, corner + c, height, run, s, _MEAN, start) / count)
+                c += lanes(x)
+
+
+@Kernel
+def tiled_pool_gradient(
+    part: int, parts: int, scratch: int, dx: Pointer, x: Pointer, y: Pointer, dy: Pointer, sizes: Pointer, mode: int
+) -> None:
+    """For windows that cover each pixel once. Pixels are written in order, and with whole vectors, as in `pool`."""
+    s = read_sizes(sizes)
+    line, out_line, area = s.width * s.channels, s.out_width * s.channels, s.kernel_height * s.kernel_width
+    for row in share(s.images * s.height, part, parts):
+        pixel, end, out_end = row * line, (row + 1) * line, (row // s.kernel_height + 1) * out_line
+        for window in range(out_end - out_line, out_end, s.channels):
+            window_end = pixel + s.kernel_width * s.channels
+            while pixel < window_end:
+                at, out = pixel, window
+                pixel += s.channels
+                while at < pixel:
+                    slope = load(dy, out, out_end - out)
+                    if mode == _MAXIMUM:
+                        slope = where(load(x, at, end - at) == load(y, out, out_end - out), slope, 0.0)
+                    else:
+                        slope = slope / area
+                    store(dx, at, end - at, slope)
+                    at, out = at + lanes(x), out + lanes(x)
 
 
 @Kernel
@@ -85,11 +127,20 @@ def _forward(b: Builder, x: Image, window: Window, mode: int) -> None:
     b.launch(pool, y, pixels, s.words(), mode, float(np.finfo(y.dtype).min), work=2 * streaming(pixels, y))
 
 
+def _is_tiled(s: Sizes) -> bool:
+    return (
+        (s.kernel_height, s.kernel_width, s.top, s.left) == (s.stride_down, s.stride_across, 0, 0)
+        and s.out_height * s.kernel_height == s.height
+        and s.out_width * s.kernel_width == s.width
+    )
+
+
 def _backward(b: Builder, x: Image, y: Image, dy: Image, window: Window, mode: int) -> None:
     pixels, s = _sizes(b, x, window, y, dy)
     maxima, slopes = pixels_of(b, y, window.order), pixels_of(b, dy, window.order)
     dx = image_output(b, 0, pixels.shape, x.dtype, window.order)
-    b.launch(pool_gradient, dx, pixels, maxima, slopes, s.words(), mode, work=2 * streaming(dx, pixels))
+    kernel = tiled_pool_gradient if _is_tiled(s) else pool_gradient
+    b.launch(kernel, dx, pixels, maxima, slopes, s.words(), mode, work=2 * streaming(dx, pixels))
 
 
 def _declare(suffix: str, rule: Callable[..., None]) -> None:

@@ -1,31 +1,14 @@
 """Fully connected layers and matrix products."""
 
 from operators.arrays import as_matrix
+from operators.cpu.column_sums import launch_column_sums
 from operators.cpu.direct import computed
 from operators.cpu.gemm import launch_gemm, launch_packing, packed_shape, product_work, supports
-from operators.cpu.lowering import Builder, Launcher, lowers, need, need_floats, streaming
+from operators.cpu.lowering import Builder, Launcher, lowers, need, need_floats
 from operators.cpu.native.functions import ACTIVATIONS
-from operators.cpu.native.kernel import Kernel, vector_share
-from operators.cpu.native.vectors import Pointer, lanes, load, store
 from operators.cpu.postponed import postpone
 from operators.math.products import Batching, Flattening
 from operators.types import Array
-
-
-@Kernel
-def column_sums(part: int, parts: int, scratch: int, out: Pointer, x: Pointer, rows: int, width: int) -> None:
-    for j in vector_share(width, lanes(x), part, parts):
-        store(out, j, width - j, 0.0)
-    for first in range(0, rows, 8):  # a few rows at a time, so that x is read in order
-        for j in vector_share(width, lanes(x), part, parts):
-            sums = load(out, j, width - j)
-            for i in range(first, min(first + 8, rows)):
-                sums += load(x, i * width + j, width - j)
-            store(out, j, width - j, sums)
-
-
-def launch_column_sums(b: Launcher, out: Array, x: Array) -> None:
-    b.launch(column_sums, out, x, *x.shape, work=streaming(x), parts=min(b.threads, 1 + x.nbytes // (1 << 20)))
 
 
 def _matrices(x: Array, w: Array, axis: int, axis_w: int, transposed: bool) -> tuple[Array, Array]:

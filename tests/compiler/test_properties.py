@@ -195,6 +195,24 @@ def test_convolutions(window, channels, filters, count, bias):
     assert twins.interpreted_operators() == set()
 
 
+@settings(max_examples=40)
+@given(window=windows(), channels=st.integers(1, 3), filters=AWKWARD, count=st.integers(8, 19))
+def test_first_layers_with_few_channels(window, channels, filters, count):
+    (arguments, size), rng, net = window, np.random.default_rng(count), core.Net("conv")
+    w = normal(rng, *in_order(arguments["order"], filters, channels, arguments["kernels"]))
+    differentiated(net, net.Conv(["x", "w", "b"], "y", **arguments))
+    x = normal(rng, *in_order(arguments["order"], count, channels, size))
+    Twins(net, {"x": x, "w": w / np.sqrt(w[0].size), "b": normal(rng, filters) / 4}).step()
+
+
+def test_a_first_layer_of_several_bands_and_panels():
+    rng, net = np.random.default_rng(0), core.Net("conv")
+    differentiated(net, net.Conv(["x", "w", "b"], "y", kernels=[7, 1], stride=2, pads=[3, 0, 3, 0]))
+    twins = Twins(net, {"x": normal(rng, 9, 1, 45, 31), "w": normal(rng, 70, 1, 7, 1) / 3, "b": normal(rng, 70)})
+    twins.step()
+    assert "correlate_across_filters" in str(twins.net)
+
+
 def test_a_convolution_too_deep_and_too_large_for_one_pass():
     rng, net = np.random.default_rng(0), core.Net("conv")
     differentiated(net, net.Conv(["x", "w"], "y", kernel=3, pad=1))
@@ -212,6 +230,21 @@ def test_pooling(window, channels, kind):
     twins = Twins(net, {"x": with_ties})
     twins.step()
     assert twins.interpreted_operators() == set()
+
+
+@given(
+    kernels=st.lists(st.integers(1, 4), min_size=2, max_size=2),
+    pooled=st.lists(st.integers(1, 5), min_size=2, max_size=2),
+    channels=AWKWARD,
+    kind=st.sampled_from(["MaxPool", "AveragePool"]),
+    order=st.sampled_from(["NCHW", "NHWC"]),
+)
+def test_pooling_windows_that_tile_the_image(kernels, pooled, channels, kind, order):
+    net, size = core.Net("pool"), np.multiply(kernels, pooled)
+    differentiated(net, getattr(net, kind)("x", "y", kernels=kernels, strides=kernels, order=order))
+    twins = Twins(net, {"x": normal(np.random.default_rng(0), *in_order(order, 3, channels, size)).round(1)})
+    twins.step()
+    assert "tiled_pool_gradient" in str(twins.net)
 
 
 def test_batch_norm_far_from_zero():
