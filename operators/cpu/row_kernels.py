@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from operators.cpu.native.kernel import SCRATCH_BYTES, Kernel, inlined
-from operators.cpu.native.memory import given, per_line, pointer_to, prefetch_far, real, shift
+from operators.cpu.native.memory import given, per_line, pointer_to, prefetch_to_write, real, shift
 from operators.cpu.native.repeats import WORDS_PER_ID, add_repeats, list_distinct
 from operators.cpu.native.rows import AHEAD, fetch_row, owner_of, row_at
 from operators.cpu.native.vectors import Pointer, Vector, fma, lanes, load, splat, sqrt, store, total
@@ -61,6 +61,38 @@ def _with_the_row_s_rate(
 
 
 @inlined
+def _update_line(update: Update, places: tuple[Pointer, ...], at: int, how: tuple[Vector, Numbers, bool]) -> int:
+    """Updates one cache line, and fetches the same line of a coming row. Returns where the next line starts."""
+    (row, state, grad, coming_row, coming_state), (weight, numbers, has_rows_of_state) = places, how
+    prefetch_to_write(coming_row, at)
+    if has_rows_of_state:
+        prefetch_to_write(coming_state, at)
+    for k in range(per_line(row) // lanes(row)):
+        update(row, state, grad, at + k * lanes(row), lanes(row), weight, numbers)
+    return at + per_line(row)
+
+
+@inlined
+def _update_lines(
+    update: Update, places: tuple[Pointer, ...], width: int, weight: Vector, numbers: Numbers, has_rows_of_state: bool
+) -> int:
+    """Updates a row's whole lines. Returns where the rest starts.
+
+    They are written out: one instruction that walks along a row makes the processor fetch beyond the row's end.
+    """
+    at, line, how = 0, per_line(places[0]), (weight, numbers, has_rows_of_state)
+    if 4 * line <= width:
+        at = _update_line(update, places, _update_line(update, places, at, how), how)
+        at = _update_line(update, places, _update_line(update, places, at, how), how)
+    while at + 4 * line <= width:
+        at = _update_line(update, places, _update_line(update, places, at, how), how)
+        at = _update_line(update, places, _update_line(update, places, at, how), how)
+    if at + 2 * line <= width:
+        at = _update_line(update, places, _update_line(update, places, at, how), how)
+    return _update_line(update, places, at, how) if at + line <= width else at
+
+
+@inlined
 def _sort_out(
     mine: Pointer, ids: Pointer, first: int, end: int, rows: int, offsets: Pointer, bag: int, part: int, parts: int
 ) -> tuple[int, int]:
@@ -88,7 +120,7 @@ def by_rows(update: Update, merges: bool) -> Kernel:
         table: Pointer, rows: int, width: int, state: Pointer, state_width: int, ids: Pointer, size: int,
         gradient: Pointer, pooled: int, offsets: Pointer, weights: Pointer, rate: Pointer, epsilon: int, decay: int,
     ) -> None:  # fmt: skip
-        mine, bag, side, line = pointer_to(scratch + WIDEST_MERGED, offsets), pooled - 1, lanes(table), per_line(table)
+        mine, bag, side = pointer_to(scratch + WIDEST_MERGED, offsets), pooled - 1, lanes(table)
         common = splat(table, rate[0]), splat(table, real(epsilon)), splat(table, real(decay)), real(decay) != 0
         for first in range(0, size, MOST_MERGED if merges else _CHUNK):
             if merges:
@@ -110,16 +142,10 @@ def by_rows(update: Update, merges: bool) -> Kernel:
                     if add_repeats(sums, gradient, width, weights, shift(mine, 3 * size), mine[3 * i + 2]):
                         grad, weight = sums, splat(table, 1.0)
                 if is_row_wise:
-                    prefetch_far(state, mine[3 * min(i + AHEAD, count - 1)])
+                    prefetch_to_write(state, mine[3 * min(i + AHEAD, count - 1)])
                     numbers = _with_the_row_s_rate(row, own, grad, width, weight, common)
-                at = 0
-                while at + line <= width:
-                    prefetch_far(table, coming + at)
-                    if has_rows_of_state:
-                        prefetch_far(state, coming + at)
-                    for k in range(line // side):
-                        update(row, own, grad, at + k * side, side, weight, numbers)
-                    at += line
+                places = row, own, grad, shift(table, coming), shift(state, coming)
+                at = _update_lines(update, places, width, weight, numbers, has_rows_of_state)
                 if at < width:
                     fetch_row(shift(table, coming + at), 0, width - at)
                     fetch_row(shift(state, coming + at), 0, width - at if has_rows_of_state else 0)

@@ -48,7 +48,7 @@ def test_a_deferred_gradient_serves_reference_kernels_too(update, left):
     assert train(models.dlrm(update), dlrm_batches()).interpreted_operators() == left
 
 
-@pytest.mark.parametrize("width", [1, 16, 100])
+@pytest.mark.parametrize("width", [1, 16, 24, 100, 125])
 def test_long_bags_and_narrow_ids(width):
     """In float64, where thousands of updates to one row leave no rounding to hide a mistake in."""
     twins = train_in_float64(models.dlrm("adagrad", width), dlrm_batches((300, 40), most=60, index_type=np.int32))

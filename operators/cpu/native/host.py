@@ -25,9 +25,11 @@ def _vector_bytes() -> int:
 
 
 FEATURES = _features()
+IS_AMD = "sse4a" in FEATURES
+IS_ZEN_5 = IS_AMD and "avx512vp2intersect" in FEATURES  # or later
 VECTOR_BYTES = _vector_bytes()
 REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32
 
-# The second-level cache can have more misses in flight than the first. On Intel's cores before Ice Lake, which have
-# neither of these features, that does not pay.
-FAR_PREFETCH_LEVEL = 1 if IS_X86 and FEATURES.isdisjoint({"gfni", "sse4a"}) else 2
+# The second-level cache can have more misses in flight than the first. That does not pay on Intel's cores before Ice
+# Lake, which brought GFNI, nor on Zen 5, whose first level takes enough.
+FAR_PREFETCH_LEVEL = 1 if IS_ZEN_5 or (IS_X86 and not IS_AMD and "gfni" not in FEATURES) else 2

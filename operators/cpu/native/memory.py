@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from operators.cpu.native.host import FAR_PREFETCH_LEVEL
+from operators.cpu.native.host import FAR_PREFETCH_LEVEL, IS_AMD
 from operators.cpu.native.vectors import I64, emit_prefetch
 
 
@@ -87,6 +87,16 @@ def prefetch_far(typing: Any, pointer: Any, at: Any) -> Any:
 
     def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
         emit_prefetch(b, b.gep(args[0], [args[1]]), level=FAR_PREFETCH_LEVEL)
+
+    return types.void(pointer, types.int64), emit
+
+
+@intrinsic
+def prefetch_to_write(typing: Any, pointer: Any, at: Any) -> Any:
+    """Like `prefetch_far`. Asking to own the line at once has been measured to pay only on AMD's cores."""
+
+    def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
+        emit_prefetch(b, b.gep(args[0], [args[1]]), level=1 if IS_AMD else FAR_PREFETCH_LEVEL, to_write=IS_AMD)
 
     return types.void(pointer, types.int64), emit
 

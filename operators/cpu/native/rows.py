@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from operators.cpu.native.host import IS_ZEN_5
 from operators.cpu.native.kernel import inlined
 from operators.cpu.native.memory import per_line, prefetch_far, shift
 from operators.cpu.native.vectors import Pointer
 from operators.types import Array
 
-AHEAD = 16  # rows; enough misses in flight to cover the latency of memory
+AHEAD = 24 if IS_ZEN_5 else 16  # rows; enough misses in flight to cover the latency of memory
 _MOST_LINES = 16  # of one row; the processor's own prefetcher follows a longer one
 
 

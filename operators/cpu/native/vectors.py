@@ -114,11 +114,9 @@ def emit_store(b: ir.IRBuilder, address: ir.Value, value: ir.Value, count: ir.Va
                     _store_by_halves(b, b.bitcast(address, value.type.element.as_pointer()), value, count)
 
 
-def emit_prefetch(b: ir.IRBuilder, address: ir.Value, level: int = 1) -> None:
-    for_reading, locality, of_data = I32(0), I32(4 - level), I32(1)
-    call_llvm(
-        b, "llvm.prefetch.p0", ir.VoidType(), b.bitcast(address, cgutils.voidptr_t), for_reading, locality, of_data
-    )
+def emit_prefetch(b: ir.IRBuilder, address: ir.Value, level: int = 1, to_write: bool = False) -> None:
+    purpose, locality, of_data = I32(int(to_write)), I32(4 - level), I32(1)
+    call_llvm(b, "llvm.prefetch.p0", ir.VoidType(), b.bitcast(address, cgutils.voidptr_t), purpose, locality, of_data)
 
 
 def _as_vector(context: Any, b: ir.IRBuilder, value: ir.Value, given: Any, wanted: VectorType) -> ir.Value:

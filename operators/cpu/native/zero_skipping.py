@@ -4,7 +4,7 @@ The other terms are added in the register tile's own order, so the bits are the 
 """
 
 from operators.cpu.native.bits import count_bits, lowest_bit, nonzero_bits, without_lowest_bit
-from operators.cpu.native.host import FEATURES, IS_X86, VECTOR_BYTES
+from operators.cpu.native.host import IS_AMD, IS_X86, IS_ZEN_5, VECTOR_BYTES
 from operators.cpu.native.kernel import inlined, shared
 from operators.cpu.native.memory import given, per_line, prefetch, shift
 from operators.cpu.native.tile import VECTORS, transpose
@@ -12,8 +12,7 @@ from operators.cpu.native.vectors import Pointer, Vector, fma, lanes, load, load
 
 # Each product needs a load of its own. That has been measured to pay where a core multiplies 64 bytes in a cycle, as
 # with AVX2 or on Zen 4, and not where it multiplies 128.
-_IS_ZEN_4 = "sse4a" in FEATURES and "avx512vp2intersect" not in FEATURES
-PAYS = IS_X86 and (VECTOR_BYTES == 32 or (VECTOR_BYTES == 64 and _IS_ZEN_4))
+PAYS = IS_X86 and (VECTOR_BYTES == 32 or (VECTOR_BYTES == 64 and IS_AMD and not IS_ZEN_5))
 GROUP = 4 if VECTOR_BYTES == 64 else 8  # vectors of a row of C that are summed at once
 SLICE = 64  # of the depth: a word of bits, and a block of B that stays in L1
 _MOST_DENSITY = 0.7
