@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from netbuilder import core
 from tests.compiler import models
+from tests.compiler.test_equal_to_interpreter import in_float64
 from tests.compiler.test_properties import AWKWARD, add_random_operator, normal
 from tests.compiler.twins import Twins
 from workspace.blob import Sharing
@@ -29,9 +30,11 @@ def forbid_rules(monkeypatch):
 
 @pytest.mark.parametrize("update", ["sgd", "adagrad"])
 def test_dlrm_s_batches(update, monkeypatch):
+    """In float64, since the last bias's gradient is a sum that nearly cancels."""
     rng, model = np.random.default_rng(0), models.dlrm(update)
-    batches = [models.dlrm_batch(rng, 40) for _ in range(6)]
+    batches = [in_float64(models.dlrm_batch(rng, 40)) for _ in range(6)]
     twins = Twins(model.net, batches[0], model.param_init_net)
+    twins.feed(in_float64(twins.tensors()))
     for number, batch in enumerate(batches):
         if number == 3:
             forbid_rules(monkeypatch)
