@@ -207,8 +207,8 @@ def test_first_layers_with_few_channels(window, channels, filters, count):
 
 def test_a_first_layer_of_several_bands_and_panels():
     rng, net = np.random.default_rng(0), core.Net("conv")
-    differentiated(net, net.Conv(["x", "w", "b"], "y", kernels=[7, 1], stride=2, pads=[3, 0, 3, 0]))
-    twins = Twins(net, {"x": normal(rng, 9, 1, 45, 31), "w": normal(rng, 70, 1, 7, 1) / 3, "b": normal(rng, 70)})
+    differentiated(net, net.Conv(["x", "w", "b"], "y", kernels=[12, 1], stride=2, pads=[3, 0, 3, 0]))
+    twins = Twins(net, {"x": normal(rng, 9, 1, 45, 31), "w": normal(rng, 70, 1, 12, 1) / 3, "b": normal(rng, 70)})
     twins.step()
     assert "correlate_across_filters" in str(twins.net)
 
