@@ -93,7 +93,7 @@ def prefetch_far(typing: Any, pointer: Any, at: Any) -> Any:
 
 @intrinsic
 def prefetch_to_write(typing: Any, pointer: Any, at: Any) -> Any:
-    """Like `prefetch_far`. Asking to own the line at once has been measured to pay only on AMD's cores."""
+    """Like `prefetch_far`. Asking to own the line at once pays on AMD's cores, and is unmeasured on others."""
 
     def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> None:
         emit_prefetch(b, b.gep(args[0], [args[1]]), level=1 if IS_AMD else FAR_PREFETCH_LEVEL, to_write=IS_AMD)
