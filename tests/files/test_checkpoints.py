@@ -178,12 +178,8 @@ def test_ctrl_c_waits_until_everything_is_restored(monkeypatch):
         read_into(file, name, target)
 
     monkeypatch.setattr(array_file.ArrayFile, "read_into", interrupted)
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            checkpoint.restore(model, PATH)
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with pytest.raises(KeyboardInterrupt):
+        checkpoint.restore(model, PATH)
     assert models.train(model, []) == saved
 
 
