@@ -26,6 +26,15 @@ def is_infinite(x: Real, *, detect_negative: bool = True, detect_positive: bool 
     return ((x == -math.inf) & detect_negative) | ((x == math.inf) & detect_positive)
 
 
+@operator("ONNXReverseOrder")
+def reverse_order(x: Number) -> Array:
+    """Integers that fall as X rises. NaN counts as larger than infinity, which no negation could show."""
+    if x.dtype.kind != "f":
+        return np.invert(x)
+    bits = np.abs(x).view(f"i{x.dtype.itemsize}")  # these rise with a float's magnitude
+    return np.where(np.isnan(x), np.iinfo(bits.dtype).min, np.where(x < 0, bits, -bits)).astype(bits.dtype)
+
+
 @operator("ONNXEqual")
 def equal(a: Alike, b: Alike) -> Array:
     """Y = (A = B), for strings too."""

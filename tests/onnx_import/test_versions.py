@@ -53,6 +53,7 @@ NODES = [
     ("ReduceLogSumExp", 13, [X * 100], {"axes": [1]}),
     ("TopK", 9, [X], {"k": 2, "axis": 2, "outputs": 2}),
     ("TopK", 11, [INT(X * 3), INT([3])], {"largest": 0, "outputs": 2}),
+    ("TopK", 11, [X, INT([3])], {"largest": 0, "outputs": 2}),
     ("Gather", 13, [X, INT([[-1, 0]])], {}),
     ("Gather", 13, [X, INT(-2)], {"axis": -1}),
     ("Tile", 13, [X, INT([2, 1, 0, 3])], {}),
@@ -202,3 +203,13 @@ def test_functions_of_the_model_call_each_other_with_attributes():
         Twice <k> (a) => (b) { t = local.Leak<slope: float = @k>(a) b = local.Leak(t) }"""
     model = parsed("m (float[N] t) => (float[N] y) { b = local.Twice<k = 0.5>(t) y = Add(b, t) }", functions=functions)
     assert_agrees(model, {"t": floats(7)})
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(("largest", "order"), [(0, [4, 6, 2, 5, 3, 1, 0]), (1, [0, 1, 3, 2, 5, 6, 4])])
+def test_top_k_ranks_nan_above_infinity_in_both_directions(dtype, largest, order):
+    x = np.array([np.nan, np.inf, 0.0, 3, -np.inf, -0.0, -2], dtype)
+    for k in 2, 7:
+        values, indices = backend.run_model(*one_node("TopK", 17, [x, INT([k])], 2, largest=largest))
+        assert indices.tolist() == order[:k]
+        np.testing.assert_array_equal(values, x[order[:k]], strict=True)

@@ -16,10 +16,15 @@ def key_of(node: onnx.NodeProto) -> FunctionKey:
     return node.domain, node.op_type, node.overload
 
 
+def local_functions(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
+    return {(each.domain, each.name, each.overload): each for each in model.functions}
+
+
 def opsets_of(holder: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
+    """The standard operators' version, under both names of their domain. No other domain has rules."""
     versions = {entry.domain: entry.version for entry in holder.opset_import}
     standard = versions.get("", versions.get("ai.onnx"))
-    return versions if standard is None else versions | {"": standard, "ai.onnx": standard}
+    return {} if standard is None else {"": standard, "ai.onnx": standard}
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:

@@ -68,7 +68,7 @@ def inferred(
 
 
 def _is_small(value: Value) -> bool:
-    sizes = [size for size in value.shape or () if size is not None]
+    sizes = [size or 1 for size in value.shape or () if size is not None]  # an empty result may still take work
     return len(sizes) == value.rank and math.prod(sizes) <= _MOST_ELEMENTS
 
 

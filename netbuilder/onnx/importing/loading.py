@@ -1,15 +1,15 @@
-"""Reads a model file, and the files beside it that hold its large tensors."""
+"""Reads a model, and says what is wrong with one that is not whole."""
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
 
+from netbuilder.onnx.importing.external_data import bring_in
 from netbuilder.onnx.importing.functions import all_nodes, subgraphs
 from operators import BadInput
-from operators.storage.atomic import FilePath
+from operators.storage.messages import MAX_MESSAGE
 from operators.storage.reading import impostor, open_to_read, unreadable
 
 ModelSource = onnx.ModelProto | bytes | str | os.PathLike[str]
@@ -24,18 +24,24 @@ def load_model(source: ModelSource) -> onnx.ModelProto:
     if not isinstance(source, (str, os.PathLike)):
         raise TypeError(f"an ONNX model is a ModelProto, its bytes or its path, not {type(source).__name__}")
     with open_to_read(source) as file:
+        if (size := os.fstat(file.fileno()).st_size) > MAX_MESSAGE:
+            raise unreadable(source, _too_large(size))
         data = file.read()
     try:
         model = _parsed(data)
     except BadInput as problem:
         raise unreadable(source, problem) from None
-    for tensor in _tensors(model):
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            _bring_in(tensor, source)
+    bring_in(_tensors(model), source)
     return model
 
 
+def _too_large(size: int) -> BadInput:
+    return BadInput(f"it has {size:,} bytes, but an ONNX model holds at most 2 GB: is it the model's data file?")
+
+
 def _parsed(data: bytes) -> onnx.ModelProto:
+    if len(data) > MAX_MESSAGE:
+        raise _too_large(len(data))
     if cause := impostor(data):
         raise BadInput(cause)
     try:
@@ -79,23 +85,3 @@ def _tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
         yield from graph.initializer
         yield from (part for sparse in graph.sparse_initializer for part in (sparse.values, sparse.indices))
     yield from (attribute.t for node in nodes for attribute in node.attribute if attribute.HasField("t"))
-
-
-def _bring_in(tensor: onnx.TensorProto, model_path: FilePath) -> None:
-    entries = {entry.key: str(entry.value) for entry in tensor.external_data}
-    location = Path(entries.get("location", "").replace("\\", "/"))
-    # Links are followed, because download caches keep a model's files as links into a store.
-    if location.is_absolute() or ".." in location.parts or not location.parts or "\0" in str(location):
-        raise unreadable(model_path, f"'{tensor.name}' has its data in '{location}', outside the model's folder")
-    if not all(entries.get(key, "0").isdecimal() for key in ("offset", "length")):
-        raise unreadable(model_path, f"the offset and the length of '{tensor.name}' must be whole numbers")
-    path, offset = Path(model_path).parent / location, int(entries.get("offset", 0))
-    with open_to_read(path) as file:
-        size = os.fstat(file.fileno()).st_size
-        end = offset + int(entries["length"]) if "length" in entries else max(size, offset)
-        if end > size:
-            raise unreadable(path, f"it is truncated: it has {size} bytes, but '{tensor.name}' ends at byte {end}")
-        file.seek(offset)
-        tensor.raw_data = file.read(end - offset)
-    tensor.data_location = onnx.TensorProto.DEFAULT
-    del tensor.external_data[:]

@@ -62,7 +62,8 @@ class NetWriter:
         return net
 
     def _write(self, op: Op, net: NetDef) -> None:
-        captured = [value for value in dict.fromkeys(op.reads()) if value not in op.inputs]
+        listed = set(op.inputs)
+        captured = [value for value in dict.fromkeys(op.reads()) if value not in listed]
         arguments = {
             key: self.net(value, f"{net.name}_{key}") if isinstance(value, Body) else value
             for key, value in op.arguments.items()

@@ -5,7 +5,7 @@ from typing import Any
 
 import onnx
 
-from netbuilder.onnx.importing.functions import all_nodes, key_of, opsets_of
+from netbuilder.onnx.importing.functions import all_nodes, key_of, local_functions, opsets_of
 from netbuilder.onnx.importing.registry import NEWEST_OPSET, all_rules, find_rule
 
 
@@ -32,7 +32,7 @@ def _lacking(nodes: Iterable[onnx.NodeProto], opsets: Mapping[str, int]) -> Iter
 
 def unsupported_operators(model: onnx.ModelProto) -> list[str]:
     """Every operator that has no rule: in the graph, in its subgraphs, and in the functions that they call."""
-    uncalled = {(each.domain, each.name, each.overload): each for each in model.functions}
+    uncalled = local_functions(model)
     local, lacking = set(uncalled), set[str]()
     pending = [(model.graph.node, opsets_of(model))]
     while pending:

@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from netbuilder.onnx.importing import functions
+from netbuilder.onnx.importing import functions, growth
 from netbuilder.onnx.importing.element_types import (
     WIDE_UNSIGNED,
     carried,
@@ -27,7 +27,8 @@ from netbuilder.onnx.importing.support import schema_of, unsupported_operators
 from operators import Array, BadInput, NetError
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 
-_DEEPEST = 48  # subgraphs and function calls within one another
+_MOST_AXES = 64  # numpy's limit; each Gather of a tensor by itself would double them
+_LONGEST_PREFIX = 200  # every blob within a call repeats it
 
 
 @dataclass
@@ -44,8 +45,8 @@ class Scope:
     depth: int = 0
 
     def nested(self, **changes: Any) -> "Scope":
-        if self.depth == _DEEPEST:
-            raise BadInput(f"subgraphs and functions are nested more than {_DEEPEST} deep, or call themselves")
+        if self.depth == growth.DEEPEST:
+            raise growth.too_deep()
         usual: dict[str, Any] = {
             "values": self.values.new_child(),
             "ops": [],
@@ -68,6 +69,8 @@ class Scope:
     def define(self, name: str, value: Value | None) -> None:
         if name in self.values.maps[0] and not self.depth:
             raise BadInput(f"two values are named '{name}'")
+        if value is not None and (value.rank or 0) > _MOST_AXES:
+            raise BadInput(f"'{name}' has {value.rank} axes, but a tensor has at most {_MOST_AXES}")
         self.values[name] = value
         if value is not None and not value.name:
             value.name, value.hint = "" if self.depth else name, self.prefix + name
@@ -112,7 +115,8 @@ class Scope:
         self, function: onnx.FunctionProto, node: onnx.NodeProto, inputs: Sequence[Value | None], schema: Any = None
     ) -> list[Value | None]:
         arguments = dict.fromkeys(function.input) | dict(zip(function.input, inputs))
-        opsets, prefix = {**self.opsets, **functions.opsets_of(function)}, f"{next(filter(None, node.output), '')}/"
+        opsets = {**self.opsets, **functions.opsets_of(function)}
+        prefix = f"{next(filter(None, node.output), '')[-_LONGEST_PREFIX:]}/"
         inner = self.nested(values=ChainMap(arguments), opsets=opsets, ops=self.ops, prefix=prefix)
         inner.translate(functions.instantiated(function, node, schema))
         return [inner.values.get(name) for name in function.output]
@@ -146,7 +150,8 @@ class Scope:
             for name, value in named:
                 if value in written:
                     self._describe(value, name, found.get(name))
-            fold(self.ops, [value for _, value in named])
+            if not any(functions.subgraphs(node)):  # what is small within a branch has been folded already
+                fold(self.ops, [value for _, value in named])
             around += self.ops
         except (LookupError, ValueError, ZeroDivisionError, OverflowError) as problem:  # past ONNX's own checks
             raise BadInput(f"its attributes do not fit its inputs ({problem})") from problem
@@ -175,8 +180,8 @@ class Translation:
     def __init__(self, model: onnx.ModelProto, device: DeviceOption, replaced: Mapping[str, Array]) -> None:
         if lacking := unsupported_operators(model):
             raise NetError(f"the model holds ONNX operators that are not supported: {', '.join(lacking)}")
-        graph, local = model.graph, {(each.domain, each.name, each.overload): each for each in model.functions}
-        scope = Scope(functions.opsets_of(model), local)
+        growth.check_growth(model)
+        graph, scope = model.graph, Scope(functions.opsets_of(model), functions.local_functions(model))
         scope.add_initializers(graph, replaced)
         self.inputs = {info.name: _input(info) for info in graph.input if info.name not in scope.values}
         for name, value in self.inputs.items():

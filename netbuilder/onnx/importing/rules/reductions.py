@@ -48,12 +48,12 @@ def running_total(n: Node) -> Value:
     return n.first("ONNX" + n.op_type, *n.operands, **n.attributes("exclusive reverse"))
 
 
-@rule("TopK", "the same; between two negations for the smallest")
+@rule("TopK", "the same; for the smallest, between ONNXReverseOrder and ONNXTake")
 def top_k(n: Node) -> list[Value]:
     if (count := n.setting(1, "k")) is None:
         raise BadInput("it has no k")
     known, smallest = count.known(), n["largest"] == 0
-    reverse = n.Negative if n.x.kind == "f" else n.ONNXBitwiseNot  # the least integer has no negative
-    x = reverse(n.x) if smallest else n.x
-    values, indices = n.emit("TopK", x, *[] if known else [count], k=known[0] if known else None, axis=n["axis"])
-    return [reverse(values) if smallest else values, n.typed(indices, INT64)]
+    x, axis = n.ONNXReverseOrder(n.x) if smallest else n.x, n["axis"]
+    values, indices = n.emit("TopK", x, *[] if known else [count], k=known[0] if known else None, axis=axis)
+    n.typed(indices, INT64)
+    return [n.ONNXTake(n.x, n.ONNXElementPlaces(n.x, indices, axis=axis)) if smallest else values, indices]
