@@ -11,7 +11,14 @@ from operators.types import Array
 
 # The oldest format that holds each opset, so that older runtimes read the file.
 IR_VERSIONS = {17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
-LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, with room for the weights' names and shapes
+LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, with room to spare
+PRODUCER = "netbuilder"
+
+
+def _stored_size(name: str, array: Array) -> int:
+    """No less than an initializer takes, with protobuf's tags and lengths."""
+    elements = sum(len(text) + 6 for text in array.flat) if array.dtype == object else array.nbytes
+    return elements + len(name.encode()) + 11 * array.ndim + 24
 
 
 class Draft(NamedTuple):
@@ -22,7 +29,7 @@ class Draft(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.model.ByteSize() + sum(array.nbytes for array in self.arrays.values())
+        return self.model.ByteSize() + sum(_stored_size(*entry) for entry in self.arrays.items())
 
     def whole(self) -> onnx.ModelProto:
         """Moves the arrays into the model."""
@@ -97,7 +104,7 @@ def draft_of(graph: Graph, name: str, outputs: Sequence[str], defaults: Mapping[
     writer.names.update({value: str(value.label) for value in graph.inputs})
     model = helper.make_model(
         writer.graph(graph, name, outputs),
-        producer_name="netbuilder",
+        producer_name=PRODUCER,
         opset_imports=[helper.make_opsetid("", opset)],
         ir_version=IR_VERSIONS[opset],
     )

@@ -1,19 +1,26 @@
 """Writes an exported model, with its weights in a second file if need be. A failure leaves the previous one whole."""
 
 import contextlib
+import mmap
+import os
 import re
 import secrets
+import shutil
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
 
-from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE, Draft
-from operators.storage.atomic import FilePath, atomic_write
+from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE, PRODUCER, Draft
+from operators.storage.atomic import FileError, FilePath, atomic_path, atomic_write
+from operators.storage.messages import MAX_MESSAGE
 
 _ALIGNMENT = 4096  # lets a runtime map the weights into memory
 _LEAST_EXTERNAL = 1024  # bytes; shape inference cannot read the small constants from another file
+_DATA_NAME = re.compile(r".+\.[0-9a-f]{8}\.data")
+_MODEL_START = b"\x08"  # the tag of ir_version, which protobuf writes first
 
 
 def _move_weights(draft: Draft, file: BinaryIO, location: str) -> None:
@@ -31,21 +38,52 @@ def _move_weights(draft: Draft, file: BinaryIO, location: str) -> None:
         file.write(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
 
 
+def _may_be_model(path: Path) -> bool:
+    if not path.is_file() or path.stat().st_size > MAX_MESSAGE:
+        return False
+    with open(path, "rb") as file:
+        return file.read(1) == _MODEL_START
+
+
+def _own_data(target: Path) -> set[str]:
+    """The files that we wrote for the model at `target`. None, if that model will live on under another name."""
+    with contextlib.suppress(OSError, DecodeError, UnicodeDecodeError):
+        names = set(filter(_DATA_NAME.fullmatch, os.listdir(target.parent)))
+        if names and _may_be_model(target) and target.stat().st_nlink == 1:
+            model = onnx.ModelProto.FromString(target.read_bytes())
+            listed = {entry.value for tensor in model.graph.initializer for entry in tensor.external_data}
+            if model.producer_name == PRODUCER:
+                return {name for name in names & listed if not (target.parent / name).is_symlink()}
+    return set()
+
+
+def _remove_unused(names: set[str], target: Path) -> None:
+    """Spares what any model in the folder names, such as a copy of the old one, and everything if one is unreadable."""
+    with contextlib.suppress(OSError):
+        for path in [target, *target.parent.iterdir()]:
+            if names and _may_be_model(path):
+                with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                    names = {name for name in names if content.find(os.fsencode(name)) < 0}
+        for name in names:
+            (target.parent / name).unlink(missing_ok=True)
+
+
 def save(draft: Draft, path: FilePath, external_data: bool = False) -> None:
     """Two files cannot be replaced at once, so the weights get a new name, and the old ones go last."""
-    target = Path(path)
-    data = target.parent / f"{target.name}.{secrets.token_hex(4)}.data"
+    target = Path(os.path.realpath(path))
+    ours = _own_data(target)
     try:
-        with atomic_write(target) as file:
+        with atomic_write(path) as file:
             if external_data or draft.size > LARGEST_MESSAGE:
-                with atomic_write(data) as weights:
+                data = target.with_name(f"{target.name}.{secrets.token_hex(4)}.data")
+                ours.add(data.name)
+                with atomic_path(data) as temporary, open(temporary, "wb") as weights:
+                    if target.exists():
+                        shutil.copymode(target, temporary)  # a private model's weights are private too
                     _move_weights(draft, weights, data.name)
+            if draft.size > MAX_MESSAGE:
+                cause = "its nodes, strings and small tensors take more than the 2 GB that one ONNX file holds"
+                raise FileError(f"cannot write '{os.fspath(path)}': {cause}")
             file.write(draft.whole().SerializeToString())
-    except Exception:
-        with contextlib.suppress(OSError):
-            data.unlink()
-        raise
-    with contextlib.suppress(OSError):
-        for sibling in target.parent.iterdir():
-            if sibling != data and re.fullmatch(re.escape(target.name) + r"\.[0-9a-f]{8}\.data", sibling.name):
-                sibling.unlink()
+    finally:
+        _remove_unused(ours, target)
