@@ -1,13 +1,15 @@
 """Nets to ONNX models, under Caffe2's names. `netbuilder.onnx.export` does the same from a model to a file."""
 
-from collections import Counter
-from collections.abc import Mapping, MutableMapping
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
 import onnx
 
 from netbuilder.onnx.exporting import boundary, liveness, weights
 from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
+from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE
 from operators.arrays import is_array
 from operators.proto.caffe2_pb2 import NetDef
@@ -52,7 +54,7 @@ class Caffe2Frontend:
         net, init = as_proto(predict_net, NetDef), None if init_net is None else as_proto(init_net, NetDef)
         options = Options(cls.target_opset_version if opset is None else opset, dynamic_batch)
         inputs = _declared({} if value_info is None else value_info)
-        draft = convert(net, init, inputs, options)
+        draft = convert(net, init, inputs, Origins(None if init is None else init.op), options)
         for name in inputs if draft.size > LARGEST_MESSAGE else ():
             draft.arrays.pop(name, None)  # a weight that is listed as an input can do without its default
         if draft.size > LARGEST_MESSAGE:
@@ -87,11 +89,12 @@ class Caffe2Frontend:
         taken = {*net.external_input, *(name for op in net.op for name in (*op.input, *op.output))}
         outside, left = liveness.read_first(net.op), Counter(name for op in net.op for name in op.output)
         latest: dict[str, str] = {}
+        numbers = defaultdict[str, Iterator[int]](lambda: itertools.count(1))
         for op in net.op:
             op.input[:] = [latest.get(name, name) for name in op.input]
             for position, name in enumerate(op.output):
                 left[name] -= 1
-                spellings = (f"{name}_{number}" for number in range(1, len(taken) + 2))
+                spellings = (f"{name}_{number}" for number in numbers[name])
                 new = next(new for new in spellings if new not in taken) if left[name] or name in outside else name
                 latest[name] = op.output[position] = new
                 taken.add(new)

@@ -49,7 +49,7 @@ def test_a_branch_that_lists_no_blobs_and_has_no_else():
         assert list(assert_same_as_net(running, net, {"x": normal(4), "flag": np.array([flag])})) == ["y"]
 
 
-def test_branches_must_agree_in_rank_unless_one_is_empty():
+def test_branches_must_agree_in_rank_unless_one_is_a_placeholder():
     def net_with(shape):
         then, otherwise, net = core.Net("then"), core.Net("otherwise"), core.Net("ranks")
         then.ConstantFill([], "y", shape=shape)
@@ -61,6 +61,16 @@ def test_branches_must_agree_in_rank_unless_one_is_empty():
     assert [run(running, {"x": normal(rows, 3)})["y"].shape for rows in (0, 5)] == [(0, 3), (5, 3)]
     with pytest.raises(netbuilder.onnx.ExportError, match="'y' is float32 with 1 axes one time, but float32 with 2"):
         exported(net_with([4]), {"x": normal(2, 3)})
+
+
+def test_a_placeholder_of_one_element_takes_the_rank_of_what_overwrites_it():
+    masks, net = core.Net("masks"), core.Net("detector")
+    masks.Sigmoid("x", "y")
+    net.ConstantFill([], "y", shape=[1], value=7.0)
+    net.If(net.HasElements("x", "found"), ["y"], then_net=masks.Proto())
+    running = session(exported(net, {"x": normal(2, 1, 3)}))
+    assert_same_as_net(running, net, {"x": normal(5, 1, 3)})
+    assert run(running, {"x": normal(0, 1, 3)})["y"].tolist() == [[[7]]]
 
 
 def test_a_loop_may_grow_a_tensor_and_turn_a_scalar_into_a_vector():

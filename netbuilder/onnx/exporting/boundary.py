@@ -1,6 +1,6 @@
 """What goes into an exported graph and what comes out: inputs, weights, state and outputs."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.registry import catalogue
 
-_RECURRENT = ("RecurrentNetwork", "InferenceLSTM")
 _LEAVE_AS_IT_IS = ("StopGradient", "NegateGradient", "NanCheck", "EnsureDense", "AliasWithName")
 # Their later outputs are there for the gradient.
 _ONE_RESULT = frozenset(
@@ -97,36 +96,11 @@ def state_of(ops: Sequence[OperatorDef], outputs: Sequence[str], data: Set[str])
     return [name for name in changed if name in state]
 
 
-def _lists_of_sizes(ops: Sequence[OperatorDef]) -> set[str]:
+def lists_of_sizes(ops: Sequence[OperatorDef]) -> set[str]:
     names: set[str] = set()
     for op in ops:
         operator = catalogue().get(op.type)
         sizing = set(operator.host_inputs) if operator is not None and operator.sized_by else set()
         sizing = {0} if liveness.argument(op, "input_as_shape", False) else sizing
-        names |= {name for i, name in enumerate(op.input) if i in sizing} | _lists_of_sizes(liveness.bodies(op))
+        names |= {name for i, name in enumerate(op.input) if i in sizing} | lists_of_sizes(liveness.bodies(op))
     return names
-
-
-def with_open_batch(ops: Sequence[OperatorDef], data: Mapping[str, Declared]) -> dict[str, Declared]:
-    """Leaves the first axis of each input open, or the steps and the batch of one that leads to a recurrent layer.
-
-    Each size gets a name of its own: sizes that are equal in the example need not be equal in another batch.
-    """
-    axes: dict[str, Sequence[int]] = {name: range(min(len(x.shape), 1)) for name, x in data.items()}
-    recurrent = [(position, op) for position, op in enumerate(ops) if op.type in _RECURRENT]
-    for position, op in recurrent:
-        for name in liveness.needed(ops[:position], set(op.input))[1].intersection(data):
-            rank = len(data[name].shape)
-            axes[name] = (0, 1) if rank > 2 or (rank == 2 and data[name].dtype.kind != "f") else axes[name]
-    for _, op in recurrent:
-        initial = (1, 2) if op.type == "InferenceLSTM" else liveness.argument(op, "initial_recurrent_state_ids")
-        for name in {name for i, name in enumerate(op.input) if i in initial and name in data}:
-            axes[name] = range(len(data[name].shape))[-2:-1]
-    axes.update(dict.fromkeys(_lists_of_sizes(ops), ()))
-    opened = dict(data)
-    for name, (dtype, shape) in data.items():
-        if all(isinstance(size, int) for size in shape):
-            alone = len(data) == len(axes[name]) == 1
-            names = {axis: "batch" if alone else f"{name}_size{axis}" for axis in axes[name]}
-            opened[name] = Declared(dtype, tuple(names.get(axis, size) for axis, size in enumerate(shape)))
-    return opened

@@ -1,19 +1,23 @@
 """From a net, its inputs and its weights to a traced graph."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import itertools
+import warnings
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from netbuilder.onnx.exporting import boundary, liveness, weights
+from netbuilder.onnx.exporting import boundary, liveness, open_sizes, weights
 from netbuilder.onnx.exporting.blocks import Blobs
 from netbuilder.onnx.exporting.boundary import Declared
+from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.protos import IR_VERSIONS, Draft, draft_of
 from netbuilder.onnx.exporting.tracing import Value, recording
 from netbuilder.onnx.exporting.translation import Translation
 from operators.arrays import is_array, placeholder
-from operators.errors import NetError, nearest
+from operators.errors import NetError, NetWarning, nearest
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
 from workspace.definitions.shapes import Inference
@@ -83,7 +87,7 @@ def _stored(
     return {n: x for n, x in found.items() if n not in inputs or (is_array(x) and (x.dtype, x.shape) == inputs[n])}
 
 
-def _rehearsal(inputs: Mapping[str, Declared], stored: Mapping[str, Any], state: Sequence[str]) -> Inference:
+def _rehearsal(inputs: Mapping[str, Declared], stored: Mapping[str, Any], state: Set[str]) -> Inference:
     rehearsal = Inference()
     for name, (dtype, shape) in inputs.items():
         sizes = tuple(size for size in shape if isinstance(size, int))
@@ -106,34 +110,83 @@ def _source(name: str, fed: Mapping[str, Declared], stored: Any, is_state: bool)
     return value
 
 
-def convert(net: NetDef, init_net: NetDef | None, inputs: Mapping[str, Declared], options: Options) -> Draft:
-    """What the net reads beyond `inputs` comes from the init net, or else from the current workspace."""
+@dataclass(frozen=True)
+class _Job:
+    """A net, cut down to what its outputs and its state need."""
+
+    net: NetDef
+    steps: Sequence[liveness.Step]
+    sources: Sequence[str]
+    stored: Mapping[str, Any]
+    outputs: Sequence[str]
+    state: Sequence[str]
+    examples: Mapping[str, Declared]
+    opset: int
+
+    def trace(self, fed: Mapping[str, Declared]) -> Draft:
+        net, stored, state = self.net, self.stored, set(self.state)
+        translation, blobs = Translation(_rehearsal(self.examples, stored, state)), Blobs()
+        for name in self.sources:
+            blobs[name] = _source(name, fed, stored.get(name), name in state)
+            if name not in fed and name not in stored:
+                cause = "it is not a listed input, and no init net or workspace gives its value"
+                translation.report(f"'{name}'", cause)
+                translation.fail(blobs, name)
+        taken = {name: x for name, x in blobs.items() if x is not None and (name in fed or name in state)}
+        _report_shared_memory(net.op, translation)
+        with recording(list(taken.values()), self.opset) as graph, np.errstate(all="ignore"):
+            translation.run(self.steps, blobs)
+        results = {name: blobs.get(name) for name in [*self.outputs, *self.state]}
+        for name in self.outputs:
+            if results[name] is None:
+                translation.report(f"'{name}'", "it is an output, but not a tensor")
+        given = {name + UPDATED * (name in taken): x for name, x in results.items() if x is not None}
+        if not given and not translation.problems:
+            raise ExportError(f"net '{net.name}' has no outputs")
+        _raise_problems(net, translation.problems)
+        graph.outputs = list(given.values())
+        defaults = {name: stored[name] for name in taken if name in stored}
+        return draft_of(graph, net.name or "net", list(given), defaults, self.opset)
+
+
+def convert(
+    net: NetDef, init_net: NetDef | None, inputs: Mapping[str, Declared], origins: Origins, options: Options
+) -> Draft:
+    """What the net reads beyond `inputs` comes from the init net, or else from the current workspace.
+
+    Of those blobs, one that may be an input as well as a constant stays feedable, with its value as the default.
+    """
     used, outputs = boundary.used_as_weights(net.op), _outputs(net, inputs)
     state = boundary.state_of(net.op, outputs, inputs.keys() - used) if options.with_state else []
     steps, outside = liveness.needed(net.op, {*outputs, *state})
-    sources = _in_order(net, outside, inputs)
+    sources, ops = _in_order(net, outside, inputs), [step.op for step in steps]
     stored = _stored(sources, init_net, inputs, used)
     fed = {name: inputs[name] for name in sources if name in inputs}
-    translation, blobs = Translation(_rehearsal(fed, stored, state)), Blobs()
-    if options.dynamic_batch:
-        fed |= boundary.with_open_batch([step.op for step in steps], {n: x for n, x in fed.items() if n not in used})
-    for name in sources:
-        blobs[name] = _source(name, fed, stored.get(name), name in state)
-        if name not in fed and name not in stored:
-            translation.report(f"'{name}'", "it is not a listed input, and no init net or workspace gives its value")
-            translation.fail(blobs, name)
-    taken = {name: x for name, x in blobs.items() if x is not None and (name in fed or name in state)}
-    _report_shared_memory(net.op, translation)
-    with recording(list(taken.values()), options.opset) as graph, np.errstate(all="ignore"):
-        translation.run(steps, blobs)
-    results = {name: blobs.get(name) for name in [*outputs, *state]}
-    for name in outputs:
-        if results[name] is None:
-            translation.report(f"'{name}'", "it is an output, but not a tensor")
-    given = {name + UPDATED * (name in taken): x for name, x in results.items() if x is not None}
-    if not given and not translation.problems:
-        raise ExportError(f"net '{net.name}' has no outputs")
-    _raise_problems(net, translation.problems)
-    graph.outputs = list(given.values())
-    defaults = {name: stored[name] for name in taken if name in stored}
-    return draft_of(graph, net.name or "net", list(given), defaults, options.opset)
+    job = _Job(net, steps, sources, stored, outputs, state, fed, options.opset)
+    passed_on = set(outputs).difference(liveness.writes(ops))
+    doubtful = origins.doubtful(net.op, outside.difference(fed, state, passed_on))
+    optional = {n: Declared(x.dtype, x.shape) for n, x in stored.items() if n in doubtful and is_array(x)}
+    data = {name: x for name, x in fed.items() if name not in used}
+    batches = {x.shape[:1] for x in data.values()}
+    batched = {name: x for name, x in optional.items() if x.shape[:1] in batches or not data}
+
+    def opened(more: Mapping[str, Declared], leading: Mapping[str, int]) -> dict[str, Declared]:
+        return open_sizes.with_open_batch(ops, {**data, **more}, leading) if options.dynamic_batch else {}
+
+    # Another operator may need a size, or a value, to be fixed. Then less is left open.
+    leading = open_sizes.sample_axes(ops, _rehearsal(fed, stored, set(state))) if options.dynamic_batch else {}
+    choices = [
+        fed | optional | opened(batched, leading),
+        fed | optional | opened({}, {}),
+        fixed := fed | opened({}, {}),
+    ]
+    for choice, following in itertools.pairwise(choices):
+        with contextlib.suppress(ExportError):
+            if choice != following and choice != fixed:
+                return job.trace(choice)
+    draft = job.trace(fixed)
+    if optional:
+        listed = ", ".join(f"'{name}'" for name in optional)
+        message = f"the ONNX model holds {listed} as constants, since it cannot take them all as inputs"
+        warnings.warn(message, NetWarning, stacklevel=3)
+    return draft

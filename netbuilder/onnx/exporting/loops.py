@@ -18,10 +18,10 @@ def _common_shape(a: Value, b: Value, what: str) -> list[Dim | None]:
 
 
 def _alike(x: Value, other: Value) -> Value:
-    """A value of ONNX has one rank, but nets mix the shapes [] and [1], and write [0] for any empty tensor."""
+    """A value of ONNX has one rank, but nets write [0] for any empty tensor, and [] or [1] for any single element."""
     if x.shape == (0,) and other.ndim > 1:
         return t.reshape(x, [0, *(dim if isinstance(dim, int) else 0 for dim in other.shape[1:])])
-    return t.like(x, other) if x.ndim < other.ndim and {*x.shape, *other.shape} == {1} else x
+    return t.reshape(x, [1] * other.ndim) if x.ndim < other.ndim and set(x.shape) <= {1} else x
 
 
 def branch(condition: Value, then: Callable[[], list[Value]], otherwise: Callable[[], list[Value]]) -> list[Value]:

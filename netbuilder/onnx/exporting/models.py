@@ -10,6 +10,7 @@ from netbuilder.graph.references import as_list
 from netbuilder.onnx.exporting import boundary, liveness, weights
 from netbuilder.onnx.exporting.boundary import Declared
 from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
+from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.saving import save
 from netbuilder.onnx.exporting.translation import has_rule
 from operators.arrays import is_array
@@ -52,13 +53,17 @@ def _cut_at(ops: Sequence[OperatorDef], inputs: Iterable[str]) -> None:
         op.output[:] = [f"{name} (replaced by the input)" if name in pending else name for name in op.output]
 
 
-def _data_inputs(model: Any, net: NetDef, init_net: NetDef | None) -> list[str]:
+def _origins(model: Any, init_net: NetDef | None) -> Origins:
+    given = None if init_net is None else list(init_net.op)
+    if not hasattr(model, "param_init_net"):
+        return Origins(given)
+    return Origins([*model.param_init_net.Proto().op, *(given or ())], set(map(str, model.GetAllParams(""))))
+
+
+def _data_inputs(net: NetDef, origins: Origins) -> list[str]:
     """What the net reads, apart from its parameters."""
-    stored = boundary.used_as_weights(net.op).union(liveness.writes(init_net.op if init_net else ()))
-    if hasattr(model, "param_init_net"):
-        stored.update(map(str, model.GetAllParams("")), liveness.writes(model.param_init_net.Proto().op))
     outputs = net.external_output or boundary.default_outputs(net.op)
-    return sorted(liveness.needed(net.op, set(outputs))[1] - stored)
+    return sorted(origins.inputs(net.op, liveness.needed(net.op, set(outputs))[1]))
 
 
 def _declare(name: str, example: Any) -> Declared:
@@ -102,8 +107,9 @@ def export(
     if not training:
         _for_inference(net.op)
         _free_softmax_of_labels(net)
+    origins = _origins(model, init_net)
     if not isinstance(inputs, Mapping):
-        inputs = dict.fromkeys(_data_inputs(model, net, init_net) if inputs is None else as_list(inputs))
+        inputs = dict.fromkeys(_data_inputs(net, origins) if inputs is None else as_list(inputs))
     examples = {blob_name(name): example for name, example in inputs.items()}
     read = {
         name for op in net.op for name in (*op.input, *(name for inner in liveness.bodies(op) for name in inner.input))
@@ -112,4 +118,4 @@ def export(
         raise ExportError(f"no operator of net '{net.name}' reads the input '{name}'.{nearest(name, read)}")
     _cut_at(net.op, examples)
     declared = {name: _declare(name, example) for name, example in examples.items()}
-    save(convert(net, init_net, declared, options), path, external_data)
+    save(convert(net, init_net, declared, origins, options), path, external_data)

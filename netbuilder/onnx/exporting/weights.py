@@ -9,7 +9,7 @@ from operators.proto.caffe2_pb2 import CPU, NetDef, OperatorDef
 from workspace.current import current
 from workspace.store import Workspace
 
-_RANDOM_FILLS = ("Float16UniformFill", "GaussianFill", "MSRAFill", "UniformFill", "UniformIntFill", "XavierFill")
+RANDOM_FILLS = ("Float16UniformFill", "GaussianFill", "MSRAFill", "UniformFill", "UniformIntFill", "XavierFill")
 
 
 def from_workspace(names: Iterable[str], workspace: Workspace | None = None) -> dict[str, Any]:
@@ -50,9 +50,11 @@ def _form(value: Any) -> Any:
 
 def initial_values(init_net: NetDef, names: Iterable[str]) -> dict[str, Any]:
     """An init net that draws random numbers only says how training starts, so what the workspace made of it wins."""
-    made = made_by(init_net, names)
-    if any(op.type in _RANDOM_FILLS for op in init_net.op):
-        trained = from_workspace(made)
-        if all(_form(trained.get(name)) == _form(value) for name, value in made.items()):
-            return trained
-    return made
+    made, drawn = made_by(init_net, names), set[str]()
+    for op in init_net.op:
+        if op.type in RANDOM_FILLS or not drawn.isdisjoint(op.input):
+            drawn.update(op.output)
+    held = from_workspace(made)
+    alike = {name for name, value in held.items() if _form(value) == _form(made[name])}
+    was_run = alike == made.keys() or not alike.isdisjoint(drawn)
+    return made | held if drawn and was_run else made

@@ -22,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Rule:
     function: Callable[..., Any]
     weights: Collection[int]  # the inputs that hold weights or an optimizer's state, and so have no batch axis
+    by_sample: bool  # whether the first input's axes before `axis` only count samples
 
     @functools.cached_property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -39,9 +40,9 @@ class Rule:
 _rules: dict[str, Rule] = {}
 
 
-def rule(*names: str, weights: Collection[int] = ()) -> Callable[[Function], Function]:
+def rule(*names: str, weights: Collection[int] = (), by_sample: bool = False) -> Callable[[Function], Function]:
     def declare(function: Function) -> Function:
-        _rules.update(dict.fromkeys(names, Rule(function, weights)))
+        _rules.update(dict.fromkeys(names, Rule(function, weights, by_sample)))
         return function
 
     return declare

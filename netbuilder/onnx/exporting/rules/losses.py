@@ -37,7 +37,7 @@ def _one_hot(labels: Value, rows: Value) -> Value:
     return _column(cast(labels, np.int64)) == t.arange(rows.dim(1))
 
 
-@rule("Softmax")
+@rule("Softmax", by_sample=True)
 def softmax(x: Value, *, axis: int) -> Value:
     if axis % x.ndim == x.ndim - 1:
         return emit("Softmax", x, axis=-1)

@@ -100,7 +100,7 @@ def instance_norm(x: Value, scale: Value, bias: Value, *, epsilon: float, order:
     return y, *statistics
 
 
-@rule("LayerNorm", weights=(1, 2))
+@rule("LayerNorm", weights=(1, 2), by_sample=True)
 def layer_norm(x: Value, *affine: Value, axis: int, epsilon: float, elementwise_affine: bool) -> Sequence[Value]:
     features = x.dims[axis:]
     weights = [t.reshape(w, features) for w in affine] if elementwise_affine else [t.full(features, 1, x.dtype)]
@@ -109,7 +109,7 @@ def layer_norm(x: Value, *affine: Value, axis: int, epsilon: float, elementwise_
     return emit("LayerNormalization", x, *weights, axis=axis, epsilon=epsilon), *statistics
 
 
-@rule("RMSNorm", weights=(1, 2))
+@rule("RMSNorm", weights=(1, 2), by_sample=True)
 def rms_norm(x: Value, scale: Value, bias: Value, *, axis: int, eps: float) -> Sequence[Value]:
     rows = t.matrix(x, axis)
     inverse_rms = 1 / np.sqrt(t.mean(rows * rows, 1, keepdims=True) + eps)

@@ -21,7 +21,7 @@ def _gemm(a: Value, b: Value, bias: Value | None = None, *, flip_a: bool = False
 
 
 def _declare_fc(name: str, transposed: bool) -> None:
-    @rule(name, weights=(1, 2))
+    @rule(name, weights=(1, 2), by_sample=True)
     def forward(x: Value, w: Value, b: Value, *, axis: int, axis_w: int) -> Value:
         w, b = t.matrix(w, axis_w), t.flat(b)
         rows = _gemm(t.matrix(x, axis), w, b, flip_b=not transposed)
@@ -57,7 +57,7 @@ def batch_mat_mul(a: Value, b: Value, *, layout: Batching) -> Value:
     return t.squeeze(y, *([-2] if a.ndim == 1 else [-1] if b.ndim == 1 else []))
 
 
-@rule("ElementwiseLinear", weights=(1, 2))
+@rule("ElementwiseLinear", weights=(1, 2), by_sample=True)
 def elementwise_linear(x: Value, w: Value, b: Value, *, axis: int) -> Value:
     return t.like(t.matrix(x, axis) * w + b, x)
 

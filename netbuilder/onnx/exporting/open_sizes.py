@@ -1,0 +1,78 @@
+"""Which sizes of an exported graph's inputs are left open."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+
+from netbuilder.onnx.exporting import liveness
+from netbuilder.onnx.exporting.boundary import Declared, lists_of_sizes
+from netbuilder.onnx.exporting.rules import all_rules
+from operators.errors import NetError
+from operators.proto.caffe2_pb2 import OperatorDef
+from operators.types import Shape
+from workspace.definitions.nodes import decode_operator
+from workspace.definitions.shapes import Inference
+
+_RECURRENT = ("RecurrentNetwork", "InferenceLSTM")
+
+
+def _samples_end(op: OperatorDef) -> int | None:
+    """The axis before which an operator sees only samples."""
+    rule = all_rules().get(op.type)
+    return int(liveness.argument(op, "axis", 1)) if rule is not None and rule.by_sample else None
+
+
+def _shapes_read(ops: Sequence[OperatorDef], rehearsal: Inference) -> list[list[Shape]]:
+    """Of each operator's inputs. One that is not known has no axes."""
+    shapes = []
+    for op in ops:
+        shapes.append([getattr(rehearsal.blobs.get(name), "shape", ()) for name in op.input])
+        with contextlib.suppress(NetError):  # the translation reports it
+            if op.type not in liveness.BLOCKS:
+                rehearsal.follow(decode_operator(op))
+    return shapes
+
+
+def sample_axes(ops: Sequence[OperatorDef], rehearsal: Inference) -> dict[str, int]:
+    """How many of a blob's first axes count samples, where they reach such as FC's `axis` as they are."""
+    if all(_samples_end(op) in (None, 0, 1) for op in ops):
+        return {}
+    samples: dict[str, Shape] = {}
+    for op, shapes in zip(reversed(ops), reversed(_shapes_read(ops, rehearsal))):
+        after = max((samples.pop(name, ()) for name in op.output), key=len, default=())
+        end, rule = _samples_end(op), all_rules().get(op.type)
+        if end is not None and shapes:
+            after, shapes = shapes[0][:end], shapes[:1]
+        elif rule is not None and rule.weights:  # they may fix any size
+            continue
+        for name, shape in zip(op.input, shapes):
+            if len(after) > len(samples.get(name, ())) and shape[: len(after)] == after:
+                samples[name] = after
+    return {name: len(sizes) for name, sizes in samples.items() if len(sizes) > 1}
+
+
+def with_open_batch(
+    ops: Sequence[OperatorDef], data: Mapping[str, Declared], leading: Mapping[str, int]
+) -> dict[str, Declared]:
+    """Opens each input's first axis, or its `leading` ones, or the steps and the batch before a recurrent layer.
+
+    Each size gets a name of its own: sizes that are equal in the example need not be equal in another batch.
+    """
+    axes: dict[str, Sequence[int]] = {name: range(min(len(x.shape), leading.get(name, 1))) for name, x in data.items()}
+    recurrent = [(position, op) for position, op in enumerate(ops) if op.type in _RECURRENT]
+    for position, op in recurrent:
+        for name in liveness.needed(ops[:position], set(op.input))[1].intersection(data):
+            rank = len(data[name].shape)
+            if rank > 2 or (rank == 2 and data[name].dtype.kind != "f"):
+                axes[name] = range(max(len(axes[name]), 2))
+    for _, op in recurrent:
+        initial = (1, 2) if op.type == "InferenceLSTM" else liveness.argument(op, "initial_recurrent_state_ids")
+        for name in {name for i, name in enumerate(op.input) if i in initial and name in data}:
+            axes[name] = range(len(data[name].shape))[-2:-1]
+    axes.update(dict.fromkeys(lists_of_sizes(ops), ()))
+    opened = dict(data)
+    for name, (dtype, shape) in data.items():
+        if all(isinstance(size, int) for size in shape):
+            alone = len(data) == len(axes[name]) == 1
+            names = {axis: "batch" if alone else f"{name}_size{axis}" for axis in axes[name]}
+            opened[name] = Declared(dtype, tuple(names.get(axis, size) for axis, size in enumerate(shape)))
+    return opened
