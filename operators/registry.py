@@ -15,10 +15,11 @@ from operators.schema import Schema
 from operators.unsupported import unsupported_kind
 
 if TYPE_CHECKING:
+    from operators.core.nets.flow import Wiring
     from operators.gradient import Gradient
 
 MANY = math.inf
-_NOT_FAMILIES = ("proto", "cpu", "cuda")
+_NOT_FAMILIES = ("core", "proto", "cpu", "cuda")
 
 Kernel = Callable[..., Any]
 GradientMaker = Callable[["Gradient"], None]
@@ -56,6 +57,10 @@ class Operator:
     in_place: Pairs | Callable[[int, int], bool] = ()  # (input, output) pairs that may be one blob
     updates: Pairs = ()  # pairs that must be one blob, which the kernel changes in place after its last check
     views: Pairs = ()  # pairs that share memory afterwards
+    results: int | None = None  # outputs[results:] are by-products, which only its gradient reads
+    remembers: bool = False  # reads what its outputs held before, even if they are not among its inputs
+    keeps_value: bool = False  # its output equals its input, so in place it changes nothing
+    wiring: "Wiring | None" = None  # how the nets in its arguments meet the blobs around it
     shape: Kernel | None = None  # stands in for a costly or value-dependent kernel; called as the kernel is
     sized_by: Collection[int] | SizedBy = ()  # inputs whose values decide the outputs' shapes
     shape_or_tensor: Collection[int] = ()  # inputs of which an int64 vector may stand for the shape
@@ -65,6 +70,7 @@ class Operator:
     host_only: bool = False  # under a GPU's scope, inputs are brought to the host and outputs are sent back
     any_device: bool = False  # inputs come from wherever they are, and outputs stay where the kernel puts them
     effects: bool = False  # reaches beyond its inputs and outputs: shape inference must not run it
+    only_chooses: bool = False  # has no effects but those of its nets, of which it runs one
     waits_for_ranks: bool = False  # every rank must run such operators in the same order, even in a dag net
     runs_user_code: bool = False  # exceptions other than BadInput pass through as they are
     ignores: Collection[str] = ()  # arguments that Caffe2 knows, and that have no effect here

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from operators.core.nets import leaves_of, read_from_outside, written_by
 from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.runtime.sub_nets import read_from_outside, written_by
 from operators.storage.messages import parse_net
 from workspace.current import current
 from workspace.definitions.protos import as_proto, blob_name
@@ -24,12 +24,7 @@ def look_swapped(init_net: NetDef, predict_net: NetDef) -> bool:
 
 def outputs_of(net: NetDef) -> list[str]:
     """The outputs that a net lists, or else the blobs whose last value it does not read."""
-    unread: dict[str, None] = {}
-    for op in net.op:
-        for name in op.input:
-            unread.pop(name, None)
-        unread.update(dict.fromkeys(op.output))
-    return list(net.external_output or unread)
+    return list(net.external_output) or leaves_of(net.op)
 
 
 def _as_net(net: Any, role: str) -> NetDef:

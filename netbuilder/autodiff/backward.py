@@ -6,11 +6,10 @@ from typing import Any
 
 from netbuilder.autodiff.makers import make_gradient
 from netbuilder.autodiff.naming import GradientNames, blobs_of
-from netbuilder.graph.analysis import Version, needed_for, versions_of
 from netbuilder.graph.references import BlobReference, as_list
+from operators.core.nets import Version, backward_slice, device_of, make_op, versions_of
 from operators.errors import NetError, nearest
 from operators.gradient import BlobGradient, Gradient, GradientSlice, joined_name
-from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import CPU, OperatorDef
 
 Seeds = Mapping[str, BlobGradient | None]  # None stands for ones
@@ -47,7 +46,7 @@ class BackwardPass:
         for name in seeds:
             if name not in self._last:
                 raise NetError(f"cannot differentiate '{name}': no operator uses it.{nearest(name, self._last)}")
-        self._path = needed_for(self._ssa, [(name, self._last[name]) for name in seeds])
+        self._path = backward_slice(forward, seeds).positions
         self._readers = Counter(version for position in self._path for version in self._ssa[position][0])
         self._readers_left = self._readers.copy()
         self._names = GradientNames(name for i in self._path for side in self._ssa[i] for name, _ in side)
@@ -86,11 +85,7 @@ class BackwardPass:
         self._names.settle()
 
     def _add(self, kind: str, inputs: list[str], outputs: list[str], source: OperatorDef, **arguments: Any) -> None:
-        op = OperatorDef(type=kind, name="", input=inputs, output=outputs)
-        op.arg.extend(MakeArgument(name, value) for name, value in arguments.items())
-        if source.HasField("device_option"):
-            op.device_option.CopyFrom(source.device_option)
-        self._emit(op, source)
+        self._emit(make_op(kind, inputs, outputs, device_of(source), **arguments), source)
 
     def _emit(self, op: OperatorDef, source: OperatorDef) -> None:
         self.ops.append(op)

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from netbuilder.training.state import state_blobs
-from operators.runtime.sub_nets import read_from_outside, written_by
+from operators.core.nets import nets_within, read_from_outside, written_by
 from workspace.definitions.protos import blob_name
-from workspace.definitions.retargeting import nets_within
 
 
 class Contents(NamedTuple):

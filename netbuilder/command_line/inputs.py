@@ -8,9 +8,9 @@ import numpy as np
 from netbuilder.command_line.models import Model
 from netbuilder.command_line.parser import Input
 from operators.arrays import allocate
+from operators.core.nets import read_from_outside
 from operators.errors import BadInput, NetError, nearest
 from operators.proto.tensors import DATA_TYPES, storable
-from operators.runtime.sub_nets import read_from_outside
 from operators.storage.reading import open_to_read, unreadable
 from operators.types import Array, Shape
 

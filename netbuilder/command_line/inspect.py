@@ -8,10 +8,10 @@ from netbuilder.command_line.console import say, table
 from netbuilder.command_line.inputs import arrays_for
 from netbuilder.command_line.models import Model, database_type, open_model, refusal
 from operators.arrays import describe, is_array, placeholder
+from operators.core.nets import read_from_outside
 from operators.errors import BadInput, NetError
 from operators.proto.caffe2_pb2 import CPU, CUDA, DeviceOption, NetDef, OperatorDef
 from operators.registry import catalogue
-from operators.runtime.sub_nets import read_from_outside
 from operators.storage.records import open_records
 from operators.storage.saving import read_blobs
 from operators.types import Array

@@ -8,11 +8,11 @@ import numpy as np
 
 from netbuilder.files.net_files import load_model, load_net
 from netbuilder.files.predictor_exporter import as_two_nets
+from operators.core.nets import nets_within, read_from_outside, written_by
 from operators.errors import NetError, nearest
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.runtime.sub_nets import read_from_outside, written_by
-from workspace.definitions.retargeting import nets_within, retargeted, unfolded
+from workspace.definitions.retargeting import retargeted, unfolded
 from workspace.predictor import outputs_of
 
 _DATABASE_SUFFIXES = (".minidb", ".db", ".mdl")

@@ -11,9 +11,9 @@ from netbuilder.command_line.console import say
 from netbuilder.command_line.inputs import arrays_for, check_all_given
 from netbuilder.command_line.models import Model, open_to_run, refuse_to_overwrite
 from operators.arrays import describe
+from operators.core.nets import read_from_outside
 from operators.errors import NetError
 from operators.proto.caffe2_pb2 import CPU, CUDA, DeviceOption
-from operators.runtime.sub_nets import read_from_outside
 from operators.storage.atomic import atomic_write
 from operators.types import Array
 from workspace.devices import NumGpuDevices

@@ -5,14 +5,13 @@ from typing import Any
 
 import workspace
 from netbuilder.autodiff.backward import differentiate
-from netbuilder.graph import cloning
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import CreateOperator
 from netbuilder.graph.references import BlobLike, BlobReference, full_name
+from operators.core.nets import read_from_outside, written_by
 from operators.errors import NetError
 from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.runtime.sub_nets import read_from_outside, written_by
 
 __all__ = ["recurrent_net", "retrieve_step_blobs", "set_rnn_executor_config"]
 
@@ -134,16 +133,3 @@ def retrieve_step_blobs(net: Net, prefix: str = "rnn") -> list[str]:
         workspace.RunOperatorOnce(CreateOperator("RecurrentNetworkBlobFetcher", trace, listing, prefix=str(listing)))
         names += [name.decode() for name in workspace.FetchBlob(listing)]
     return names
-
-
-def rename_blobs(op: OperatorDef, prefix: str, names: dict[str, str]) -> None:
-    """Follows a clone's renaming into the step nets, and into the arguments that name blobs."""
-    gradients = {old + "_grad": new + "_grad" for old, new in names.items()}
-    for argument in op.arg:
-        if argument.HasField("n"):
-            argument.n.CopyFrom(cloning.clone(argument.n, argument.n.name, names))
-        elif argument.name == "timestep":
-            argument.s = names.get(argument.s.decode(), argument.s.decode()).encode()
-        elif argument.strings:
-            renames = gradients if argument.name == "backward_link_external" else names
-            argument.strings[:] = [renames.get(name, name).encode() for name in map(bytes.decode, argument.strings)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from netbuilder.graph.analysis import Version, versions_of
+from operators.core.nets import Version, versions_of
 from operators.proto.caffe2_pb2 import ExecutionStep, OperatorDef, PlanDef
 from operators.storage.atomic import atomic_write
 from workspace.definitions.protos import as_proto

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import workspace
-from netbuilder.graph.analysis import Version, versions_of
 from netbuilder.graph.references import BlobLike, as_list
 from operators.arrays import describe
+from operators.core.nets import Version, versions_of
 from operators.errors import NetError
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import NetDef

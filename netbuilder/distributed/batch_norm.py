@@ -3,10 +3,9 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from netbuilder.distributed.editing import argument_of, device_of, make_op
 from netbuilder.distributed.replicas import Replicas, without_device
+from operators.core.nets import argument, device_of, make_op, put_argument
 from operators.errors import NetError
-from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import OperatorDef
 
 _SAVED_MEAN = 3  # among SpatialBN's outputs, and among its gradient's inputs
@@ -17,8 +16,7 @@ def _normalises_a_batch(op: OperatorDef) -> bool:
 
 
 def _statistics(kind: str, op: OperatorDef, inputs: Sequence[str], outputs: Sequence[str]) -> OperatorDef:
-    order = argument_of(op, "order")
-    return make_op(kind, inputs, outputs, device_of(op), order=order and order.s)
+    return make_op(kind, inputs, outputs, device_of(op), order=argument(op, "order"))
 
 
 def _combined(layers: Sequence[OperatorDef], replicas: Replicas) -> Iterator[OperatorDef]:
@@ -29,7 +27,7 @@ def _combined(layers: Sequence[OperatorDef], replicas: Replicas) -> Iterator[Ope
         yield from replicas.sum_everywhere(copies)
     for op, names in zip(layers, totals):
         op.input.extend(names)
-        op.arg.append(MakeArgument("num_batches", replicas.count))
+        put_argument(op, "num_batches", replicas.count)
         yield op
 
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from netbuilder.distributed.editing import make_op, set_ops
 from netbuilder.distributed.replicas import Replicas
 from netbuilder.distributed.syncing import sync_ops
+from netbuilder.graph.editing import set_ops
 from netbuilder.graph.net import Net
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.nets import make_op
 from operators.proto.caffe2_pb2 import OperatorDef
 
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from netbuilder.distributed.batch_norm import combine_forward
-from netbuilder.distributed.editing import append_ops, make_op, ops_of, set_ops
 from netbuilder.distributed.replicas import WORLD, Replicas, attach, choose_devices
 from netbuilder.graph import cloning
+from netbuilder.graph.editing import append_ops, ops_of, set_ops
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobReference, as_list
 from netbuilder.memory import memonger
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.nets import make_op
 from operators.cpu import threads
 from operators.errors import NetError
 from operators.gradient import GradientSlice

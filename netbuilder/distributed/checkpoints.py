@@ -22,13 +22,12 @@ from netbuilder.distributed.ranks import SCRIPT_CHANNEL, rank, size
 from netbuilder.distributed.replicas import find_replicas
 from netbuilder.distributed.syncing import copy_to_devices
 from netbuilder.files.array_file import ArrayFile, open_arrays
-from netbuilder.graph.dependencies import writes_of
 from netbuilder.modeling.model_helper import ModelHelper
 from operators.arrays import is_array
+from operators.core.nets import writes_of, written_by
 from operators.errors import BadInput, NetError
 from operators.mpi.job import current_job
 from operators.mpi.packing import Parcel
-from operators.runtime.sub_nets import written_by
 from operators.storage.atomic import FileError, FilePath
 from workspace.current import current
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import workspace
 from netbuilder.distributed.building import share_gradient_memory
-from netbuilder.distributed.editing import append_ops, make_op
 from netbuilder.distributed.parallelize import Parallelize, Parallelize_BMUF
 from netbuilder.distributed.replicas import WORLD, Replicas, replicas_of, without_device
 from netbuilder.distributed.syncing import copy_to_devices, first_replica, sync_ops
-from netbuilder.graph.dependencies import nested
+from netbuilder.graph.editing import append_ops
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
 from netbuilder.modeling import predictor_net
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.nets import make_op, nested
 from operators.errors import NetError
 from operators.gradient import GradientSlice
 from operators.proto import caffe2_pb2

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from netbuilder.distributed.editing import make_op, ops_of, renamed, set_ops, without_unread
 from netbuilder.distributed.replicas import WORLD, Replicas, without_device
 from netbuilder.distributed.sparse_gradients import Recipe, recipe_of
 from netbuilder.distributed.tables import size_in_bytes
-from netbuilder.graph.dependencies import reads_of, writes_of
+from netbuilder.graph.editing import ops_of, renamed, set_ops
 from netbuilder.graph.references import BlobReference
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.nets import backward_slice, make_op, reads_of, writes_of
 from operators.errors import NetError
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
@@ -78,7 +78,7 @@ def _with_rows_gathered(model: ModelHelper, replicas: Replicas, groups: Sequence
             names |= dict(zip(recipe.sources, gathered))
             replayed |= {position: renamed(ops[position], names) for position in recipe.positions}
             _set_gradient(model, param, [names[str(blob)] for blob in model.param_to_grad[param]])
-    kept = [ops[position] for position in without_unread(ops, replayed)]
+    kept = backward_slice(ops, kept=set(range(len(ops))).difference(replayed)).ops
     return [*kept, *_gather_rows(replicas, sources), *(replayed[position] for position in sorted(replayed))]
 
 

@@ -7,14 +7,22 @@ meets another rank's, or changes a replicated parameter, its owner broadcasts it
 from collections.abc import Iterator, Sequence
 
 from netbuilder.distributed.building import forget_parameters
-from netbuilder.distributed.editing import argument_of, device_of, make_op, ops_of, set_ops, without_unread
 from netbuilder.distributed.replicas import WORLD, Replicas, without_device
-from netbuilder.graph.dependencies import reads_of, writes_of
+from netbuilder.graph.editing import ops_of, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import ledger_of
+from operators.core.nets import (
+    argument,
+    backward_slice,
+    device_of,
+    make_op,
+    read_from_outside,
+    reads_of,
+    writes_of,
+    written_by,
+)
 from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.runtime.sub_nets import read_from_outside, written_by
 
 
 class _Survey:
@@ -37,7 +45,7 @@ class _Survey:
             for name in writes_of(op):
                 self.owners.pop(name, None)
             if op.type == "AlltoallToOwners":
-                self.owners.update(zip(op.output, argument_of(op, "owners").ints))
+                self.owners.update(zip(op.output, map(int, argument(op, "owners"))))
             yield op
 
     def _broadcast(self, name: str, reader: OperatorDef) -> OperatorDef:
@@ -77,8 +85,8 @@ def _without_fills_of(foreign: set[str], init_ops: list[OperatorDef], ops: list[
     """What only led up to another rank's table, such as its random numbers before scaling, goes too."""
     read = {name for op in init_ops for name in reads_of(op)}
     kept = [op for op in init_ops if not writes_of(op) & foreign]
-    feeders = [i for i, op in enumerate(kept) if op.output and read.issuperset(op.output) and WORLD not in op.output]
-    return [kept[i] for i in without_unread(kept, feeders, (name for op in ops for name in reads_of(op)))]
+    ends = [i for i, op in enumerate(kept) if not op.output or not read.issuperset(op.output) or WORLD in op.output]
+    return backward_slice(kept, (name for op in ops for name in reads_of(op)), kept=ends).ops
 
 
 def _stand_ins(ops: Sequence[OperatorDef]) -> Iterator[OperatorDef]:

@@ -7,12 +7,12 @@ from netbuilder.distributed import building
 from netbuilder.distributed.batch_norm import combine_backward
 from netbuilder.distributed.block_updates import Filter, add_block_nets
 from netbuilder.distributed.building import Builder, ForwardBuilder
-from netbuilder.distributed.editing import append_ops, ops_of, set_ops
 from netbuilder.distributed.gradient_exchange import exchange_gradients
 from netbuilder.distributed.ownership import keep_own_share
 from netbuilder.distributed.replicas import without_device
 from netbuilder.distributed.sharding import shard_tables
 from netbuilder.distributed.syncing import starting_state, sync_ops
+from netbuilder.graph.editing import append_ops, ops_of, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
 from operators.errors import NetError
 

@@ -3,37 +3,17 @@
 An operator that holds sub-nets is never opened. It goes whole to one side, with all that its sub-nets read.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from netbuilder.graph.dependencies import has_sub_nets, reads_of, writes_of
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.nets import backward_slice, reads_of, writes_of, written_by
+from operators.core.nets.slices import Slice
 from operators.errors import NetError
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.runtime.sub_nets import written_by
 
 _ACCUMULATORS = ("Sum", "Concat", "SparseToDense", "Copy")  # what differentiation adds without marking it
-
-
-def ancestry(
-    ops: Sequence[OperatorDef], seeds: Iterable[int], given: Collection[tuple[int, str]] = ()
-) -> tuple[list[int], set[str]]:
-    """The seeds with the operators that they depend on, and the blobs that these need from outside.
-
-    The search stops at the values in `given`, each a writer's position and a blob.
-    """
-    chosen, wanted = set(seeds), set[str]()
-    for position in reversed(range(len(ops))):
-        op, writes = ops[position], writes_of(ops[position])
-        wanted -= {name for name in writes if (position, name) in given}
-        if position in chosen or writes & wanted:
-            chosen.add(position)
-            if has_sub_nets(op):  # a branch may leave a blob as it was
-                wanted |= reads_of(op) | writes
-            else:
-                wanted = (wanted - writes) | reads_of(op)
-    return sorted(chosen), wanted
 
 
 def blobs_of(gradient: object) -> list[str]:
@@ -42,7 +22,7 @@ def blobs_of(gradient: object) -> list[str]:
 
 def _raw_gradients(ops: Sequence[OperatorDef], names: set[str]) -> set[tuple[int, str]]:
     """Where the backward pass last writes each of these blobs, before any clipping or decay."""
-    backward = set(ancestry(ops, [i for i, op in enumerate(ops) if op.is_gradient_op])[0])
+    backward = set(backward_slice(ops, kept=[i for i, op in enumerate(ops) if op.is_gradient_op]).positions)
     last: dict[str, int] = {}
     processed: set[str] = set()
     for position, op in enumerate(ops):
@@ -73,14 +53,14 @@ class Partition:
             raise NetError(f"net '{model.net}' updates no parameter: add the optimizer before splitting it")
         self._pushed = {name for gradient in self.gradients.values() for name in blobs_of(gradient)}
         self._raw = _raw_gradients(ops, self._pushed)
-        self.backward, read = ancestry(ops, [position for position, _ in self._raw])
+        self.backward, _, read = backward_slice(ops, kept=[position for position, _ in self._raw])
         self._updates = self._find_updates()
         self.trainer = sorted(set(range(len(ops))) - set(self._updates) | set(self.backward))
         data = read - self._pushed - set(map(str, model.params)) - set(written_by(model.param_init_net.Proto().op))
         self._check(data)
 
-    def server_ops(self, seeds: Iterable[int]) -> tuple[list[int], set[str]]:
-        return ancestry(self.ops, seeds, self._raw)
+    def server_ops(self, seeds: Iterable[int]) -> Slice:
+        return backward_slice(self.ops, kept=seeds, given=self._raw)
 
     def _find_updates(self) -> list[int]:
         """What writes a parameter, what that depends on, and what follows from any of them."""
@@ -88,7 +68,7 @@ class Partition:
         others = [position for position in range(len(self.ops)) if position not in backward]
         updates = {position for position in others if writes_of(self.ops[position]) & self.gradients.keys()}
         while True:
-            chosen, needed = self.server_ops(updates)
+            chosen, _, needed = self.server_ops(updates)
             found = set(chosen) - backward
             state = {name for position in found for name in writes_of(self.ops[position])}
             state -= {*self.gradients, *self._pushed}
@@ -105,9 +85,9 @@ class Partition:
         for op in (self.ops[position] for position in self.backward):
             if changed := sorted(writes_of(op) & self.gradients.keys()):
                 raise NetError(f"{op.type} changes '{changed[0]}' before its gradient is made, which a trainer cannot")
-        for position in self._updates if self.server_ops(self._updates)[1] & data else ():
+        for position in self._updates if self.server_ops(self._updates).needs & data else ():
             op = self.ops[position]
-            if needed := sorted(self.server_ops([position])[1] & data):
+            if needed := sorted(self.server_ops([position]).needs & data):
                 raise NetError(
                     f"{op.type}({', '.join(op.input)}) goes to a server with the updates, but depends on "
                     f"'{needed[0]}', which only trainers are fed. If that is a constant, make it in the init net"
@@ -134,6 +114,6 @@ class Partition:
             Group(list(members), [position for position, params in concerned.items() if params.intersection(members)])
             for members in dict.fromkeys(tuple(sorted(members)) for members in together.values())
         ]
-        needed = set(self.server_ops(seed for group in groups for seed in group.seeds)[0])
+        needed = set(self.server_ops(seed for group in groups for seed in group.seeds).positions)
         groups[0].seeds += [position for position in self._updates if position not in needed]
         return groups

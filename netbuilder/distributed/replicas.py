@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from netbuilder.distributed.editing import make_op
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.nets import make_op
 from operators.cuda.runtime import count_devices, cupy_for
 from operators.errors import BadInput, NetError
 from operators.mpi.job import current_job

@@ -5,21 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from netbuilder.distributed.editing import device_of, in_groups, make_op, ops_of, set_ops, without_unread
-from netbuilder.distributed.partition import Partition, ancestry
+from netbuilder.distributed.partition import Partition
 from netbuilder.distributed.sparse_gradients import recipe_of
 from netbuilder.distributed.tables import LOOK_UPS, place_by_size, size_in_bytes, table_read_by, tables_among
 from netbuilder.graph import cloning
 from netbuilder.graph.analysis import InferBlobDevices
-from netbuilder.graph.dependencies import reads_of, writes_of
+from netbuilder.graph.editing import in_groups, ops_of, set_ops
 from netbuilder.graph.net import Net
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import ledger_of
+from operators.core.nets import backward_slice, device_of, make_op, reads_of, writes_of, written_by
 from operators.errors import NetError
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.runtime.sub_nets import read_from_outside, written_by
-from workspace.definitions.retargeting import nets_within, retargeted
+from workspace.definitions.retargeting import retargeted
 
 LINK = "parameter_server_world"
 
@@ -91,17 +90,17 @@ class Split:
 
     def _update_net(self, share: _Share) -> NetDef:
         remade = [self._trainer_ops[position] for position in sorted(share.remade)]
-        updates = [self._ops[position] for position in self._parts.server_ops(share.seeds)[0]]
+        updates = self._parts.server_ops(share.seeds).ops
         return _like(self._model.net, "update", [*remade, *updates], on_host=True).Proto()
 
     def _init_ops_for(self, names: Iterable[str]) -> list[int]:
         wanted = set(names)
-        return ancestry(self._init_ops, [i for i, op in enumerate(self._init_ops) if writes_of(op) & wanted])[0]
+        return backward_slice(
+            self._init_ops, kept=[i for i, op in enumerate(self._init_ops) if writes_of(op) & wanted]
+        ).positions
 
     def _held(self, share: _Share, update: NetDef) -> list[str]:
-        made = set(written_by(self._init_ops))
-        inner = [name for net in nets_within(update) for name in read_from_outside(net.op) if name in made]
-        names = dict.fromkeys([*share.params, *update.external_input, *inner])
+        names = dict.fromkeys([*share.params, *update.external_input])
         return [name for name in names if name not in share.summed and name not in share.joined]
 
     def server(self, rank: int) -> ModelHelper:
@@ -122,7 +121,7 @@ class Split:
     def server_of(self, blob: str) -> int | None:
         """The first server that holds or makes a blob."""
         for rank, share in self._shares.items():
-            ops = (self._ops[position] for position in self._parts.server_ops(share.seeds)[0])
+            ops = self._parts.server_ops(share.seeds).ops
             if blob in share.params or any(blob in writes_of(op) for op in ops):
                 return rank
         return None
@@ -164,7 +163,7 @@ class Split:
         pushed = [(name, rank) for rank, share in self._shares.items() for name in (*share.summed, *share.joined)]
         names, ranks = zip(*pushed)
         remade = {position for share in self._shares.values() for position in share.remade}
-        kept = (self._trainer_ops[position] for position in without_unread(self._trainer_ops, remade, names))
+        kept = backward_slice(self._trainer_ops, names, kept=set(range(len(self._trainer_ops))) - remade).ops
         ops = [*self._pulls(self._whole(True))]
         ops += self._pulls(self._whole(False), once=True)
         for item in in_groups(kept, lambda op: table_read_by(op) in self._tables):
@@ -173,7 +172,9 @@ class Split:
         on_servers = {name for share in self._shares.values() for name in self._held(share, self._update_net(share))}
         theirs = set(self._init_ops_for(on_servers))
         own = [i for i, op in enumerate(self._init_ops) if i not in theirs and not reads_of(op) & self._tables]
-        fills = sorted({*ancestry(self._init_ops, own)[0], *self._init_ops_for(self._read - self.homes.keys())})
+        fills = sorted(
+            {*backward_slice(self._init_ops, kept=own).positions, *self._init_ops_for(self._read - self.homes.keys())}
+        )
         computed = map(str, self._model.GetComputedParams(""))
         return self._helper("trainer", [self._init_ops[position] for position in fills], ops, list(computed))
 

@@ -7,7 +7,7 @@ lengths. Those are sent, and the operators that make the gradient run again wher
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from netbuilder.graph.dependencies import writes_of
+from operators.core.nets import writes_of
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
 

@@ -5,10 +5,9 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from netbuilder.distributed.editing import argument_of
-from netbuilder.graph.dependencies import reads_of, writes_of
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import ledger_of
+from operators.core.nets import argument, reads_of, writes_of
 from operators.proto.caffe2_pb2 import OperatorDef
 
 Item = TypeVar("Item", bound=Hashable)
@@ -25,7 +24,7 @@ LOOK_UPS = {
 
 
 def table_read_by(op: OperatorDef) -> str | None:
-    across_or_wrapped = any((argument := argument_of(op, name)) and argument.i for name in ("axis", "wrap_indices"))
+    across_or_wrapped = any(argument(op, name) for name in ("axis", "wrap_indices"))
     return op.input[LOOK_UPS[op.type][0]] if op.type in LOOK_UPS and not across_or_wrapped else None
 
 

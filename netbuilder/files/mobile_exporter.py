@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from netbuilder.files.statistics import unlisted_statistics
-from netbuilder.graph.analysis import leaves_of
 from netbuilder.graph.operator_defs import CreateOperator
 from operators.arrays import describe
+from operators.core.nets import leaves_of, read_from_outside, written_by
 from operators.errors import NetError, NetWarning
 from operators.proto.caffe2_pb2 import NetDef
 from operators.proto.tensors import DATA_TYPES, storable
-from operators.runtime.sub_nets import read_from_outside, written_by
 from workspace.definitions.protos import as_proto, blob_name
 from workspace.scope import EmptyDeviceScope
 

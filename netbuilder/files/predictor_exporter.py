@@ -10,11 +10,11 @@ from netbuilder.files.predictor_constants import predictor_constants as keys
 from netbuilder.files.predictor_py_utils import AddBlobs, AddNet, GetBlobsByTypePrefix, GetNet, get_comp_name
 from netbuilder.files.statistics import unlisted_statistics
 from netbuilder.graph.net import Net
+from operators.core.nets import read_from_outside, written_by
 from operators.errors import BadInput, NetError
 from operators.proto import metanet_pb2
 from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.runtime.sub_nets import read_from_outside, written_by
 from operators.storage.atomic import FileError, FilePath
 from operators.storage.messages import check_net, parse, serialized
 from operators.storage.reader import DBReader

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
+from operators.core.nets import nets_within, read_from_outside
 from operators.proto.caffe2_pb2 import NetDef
-from operators.runtime.sub_nets import read_from_outside
-from workspace.definitions.retargeting import nets_within
 
 
 def unlisted_statistics(net: NetDef, listed: Collection[str]) -> list[str]:

@@ -17,13 +17,13 @@ from netbuilder.graph.names import DefinedBlobs, unique_net_name
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption, python_arguments
 from netbuilder.graph.operator_methods import net_method
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName, as_list, full_names
+from operators.core.nets import read_from_outside
 from operators.errors import nearest
 from operators.gradient import GradientSlice
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue, unknown_operator
-from operators.runtime.sub_nets import read_from_outside
 from workspace.diagnostics import origins
 
 _CONSTANT_FILLS = {

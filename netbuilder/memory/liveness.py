@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from netbuilder.graph.analysis import InferBlobDevices
-from netbuilder.graph.dependencies import has_sub_nets, nested
+from operators.core.nets import has_sub_nets, nested, read_from_outside
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
-from operators.runtime.sub_nets import read_from_outside
 
 # These read what their output held after the previous run.
 _REMEMBERING = ("Accumulate", "Iter")

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from netbuilder.graph import cloning
-from netbuilder.graph.analysis import leaves_of
 from netbuilder.graph.references import as_list
 from netbuilder.memory.liveness import LiveRange, take_turns, temporaries
 from netbuilder.modeling.parameter_sharing import as_scope
+from operators.core.nets import leaves_of
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from operators.proto.tensors import dtype_of

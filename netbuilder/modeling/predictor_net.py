@@ -4,12 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from netbuilder.graph import cloning
-from netbuilder.graph.analysis import needed_for, versions_of
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
+from operators.core.nets import backward_slice, changes_nothing, read_from_outside, reads_of, writes_of, written_by
 from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.runtime.sub_nets import read_from_outside
 from workspace.definitions.protos import as_proto
 
 
@@ -19,26 +18,25 @@ def _names(blobs: Any) -> list[str]:
 
 def _candidates(proto: NetDef, inputs: list[str], outputs: list[str]) -> list[int]:
     """From the first reader of an input to the last writer of an output, and what that stretch needs from before."""
-    ops, versions = proto.op, dict[str, int]()
-    ssa = versions_of(ops, versions)
+    ops, written = proto.op, written_by(proto.op)
     for name in outputs:
-        if not versions.get(name):
-            raise NetError(f"no operator of net '{proto.name}' writes '{name}'.{nearest(name, versions)}")
-    readers = [i for i, op in enumerate(ops) if op.type != "StopGradient" and any(name in inputs for name in op.input)]
+        if name not in written:
+            raise NetError(f"no operator of net '{proto.name}' writes '{name}'.{nearest(name, written)}")
+    readers = [i for i, op in enumerate(ops) if not changes_nothing(op) and reads_of(op).intersection(inputs)]
     if not readers:
         raise NetError(f"no operator of net '{proto.name}' reads any of {inputs}")
-    last = max(i for i, op in enumerate(ops) if any(name in outputs for name in op.output))
-    needed = needed_for(ssa, [(name, versions[name]) for name in outputs], given=inputs)
-    earlier = [i for i in needed if i < readers[0] and not any(name in inputs for name in ops[i].output)]
+    last = max(i for i, op in enumerate(ops) if writes_of(op).intersection(outputs))
+    needed = backward_slice(ops, outputs, given=inputs).positions
+    earlier = [i for i in needed if i < readers[0] and writes_of(ops[i]).isdisjoint(inputs)]
     return [*earlier, *range(readers[0], last + 1)]
 
 
 def _computable(ops: Sequence[OperatorDef], positions: Iterable[int], known: set[str]) -> list[int]:
     kept = []
     for position in positions:
-        if known.issuperset(ops[position].input):
+        if known.issuperset(read_from_outside([ops[position]])):
             kept.append(position)
-            known.update(ops[position].output)
+            known.update(writes_of(ops[position]))
     return kept
 
 

@@ -8,12 +8,11 @@ from typing import Any
 from netbuilder.autodiff.backward import sub_net_gradient
 from netbuilder.autodiff.makers import make_gradient
 from netbuilder.autodiff.naming import GradientNames
-from netbuilder.graph.dependencies import has_sub_nets
 from operators import Gradient, NetError
+from operators.core.nets import has_sub_nets, read_from_outside
 from operators.proto.arguments import MakeArgument, value_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto
 from operators.registry import find
-from operators.runtime.sub_nets import read_from_outside
 
 # They have no gradient operator, and need none: their outputs do not change with a small change of their inputs.
 _FLAT = frozenset(

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.graph.analysis import leaves_of, needed_for, versions_of
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
 from netbuilder.modeling import rewriting
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
 from operators import Array, NetError
+from operators.core.nets import backward_slice, flow_of, leaves_of, read_from_outside
 from operators.errors import nearest
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.runtime.sub_nets import read_from_outside
 from workspace.definitions.nodes import decode_net
 from workspace.definitions.protos import as_proto
 from workspace.definitions.shapes import Inference
@@ -29,12 +28,12 @@ CONSTANT = "constant"  # the name of an init net's operator whose output is not 
 
 
 def _needed(ops: Sequence[OperatorDef], outputs: Collection[str], given: Iterable[str] = ()) -> list[OperatorDef]:
-    versions: dict[str, int] = {}
-    ssa = versions_of(ops, versions)
+    flow = flow_of(ops)
+    known = {*flow.reads, *flow.writes}
     for name in outputs:
-        if name not in versions:
-            raise NetError(f"the net has no blob '{name}'.{nearest(name, versions)}")
-    return [copy.deepcopy(ops[i]) for i in needed_for(ssa, [(name, versions[name]) for name in outputs], given)]
+        if name not in known:
+            raise NetError(f"the net has no blob '{name}'.{nearest(name, known)}")
+    return list(map(copy.deepcopy, backward_slice(ops, outputs, given=set(given)).ops))
 
 
 def _tensors_made_by(init: NetDef) -> dict[str, Array]:

@@ -7,11 +7,12 @@ from typing import Any
 
 import onnx
 
-from netbuilder.onnx.exporting import boundary, liveness, weights
+from netbuilder.onnx.exporting import boundary, weights
 from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
 from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE
 from operators.arrays import is_array
+from operators.core.nets import inner_ops, read_from_outside, written_by
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.definitions.protos import as_proto, blob_name
 
@@ -75,7 +76,7 @@ class Caffe2Frontend:
     def caffe2_init_net_to_initializer(cls, init_net: Any) -> list[onnx.TensorProto]:
         """Every tensor that the net makes."""
         net = as_proto(init_net, NetDef)
-        made = weights.made_by(net, liveness.writes(net.op))
+        made = weights.made_by(net, written_by(net.op))
         return [onnx.numpy_helper.from_array(value, name) for name, value in made.items() if is_array(value)]
 
     @classmethod
@@ -84,10 +85,10 @@ class Caffe2Frontend:
 
         What the net reads from outside keeps its name, so `init_net` and `value_info` still apply.
         """
-        if holder := next((op.type for op in net.op if liveness.bodies(op)), None):
+        if holder := next((op.type for op in net.op if inner_ops(op)), None):
             raise ExportError(f"ssa_rewrite cannot rename the blobs within {holder}: export the net as it is")
         taken = {*net.external_input, *(name for op in net.op for name in (*op.input, *op.output))}
-        outside, left = liveness.read_first(net.op), Counter(name for op in net.op for name in op.output)
+        outside, left = set(read_from_outside(net.op)), Counter(name for op in net.op for name in op.output)
         latest: dict[str, str] = {}
         numbers = defaultdict[str, Iterator[int]](lambda: itertools.count(1))
         for op in net.op:

@@ -29,7 +29,7 @@ def sum_int(first: Index, *others: Index) -> Array:
     return sum_tensors(first, *others)
 
 
-@operator("Accumulate", shape=lambda x, gamma, context: x)
+@operator("Accumulate", remembers=True, shape=lambda x, gamma, context: x)
 def accumulate(x: Real, *, gamma: float = 1.0, context: Context) -> Array:
     """Y = X + gamma · Y. Y starts from 0 unless it already has the shape and type of X."""
     y = context.previous(0)

@@ -13,6 +13,7 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, Strings, operator
 from operators.arrays import describe, is_array
 from operators.checks import check_indices, require
+from operators.core.nets.wirings import Served
 from operators.mpi.channel import ANY, Channel, Message
 from operators.mpi.packing import Parcel
 from operators.mpi.staging import check_rows_alike, outgoing
@@ -127,7 +128,7 @@ def _joined(parts: Sequence[Array], name: str, ranks: Sequence[int]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-@operator("ServeParameters", **COLLECTIVE, outputs=(0, MANY), in_place=anywhere)
+@operator("ServeParameters", **COLLECTIVE, outputs=(0, MANY), in_place=anywhere, wiring=Served(("summed", "joined")))
 def serve_parameters(world: object, *held: object, protocol: Protocol, context: Context) -> tuple[None, ...]:
     """Serves the first `trainers` ranks until all have finished.
 

@@ -37,7 +37,9 @@ def _counter_shape(*inputs: Array, **_: object) -> Array:
     return inputs[-1] if inputs else placeholder((1,), np.int64)
 
 
-@operator("Iter", updates=[(0, 0)], shape=_counter_shape, host_inputs=[0], host_outputs=[0], host_only=True)
+@operator(
+    "Iter", remembers=True, updates=[(0, 0)], shape=_counter_shape, host_inputs=[0], host_outputs=[0], host_only=True
+)
 def iterate(counter: Index | None = None, *, context: Context) -> Array:
     """Adds 1 to a counter. With no input it counts in its output, from 0."""
     if counter is None:

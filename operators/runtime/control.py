@@ -8,10 +8,12 @@ from operators import MANY, Context, operator
 from operators.arrays import describe, is_array, to_host
 from operators.checks import require
 from operators.context import Runnable
-from operators.proto.caffe2_pb2 import NetDef
+from operators.core.nets import argument, read_from_outside
+from operators.core.nets.wirings import Branch, Enclosed, Loop
+from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.runtime.cancellation import stop_if_cancelled
 from operators.runtime.handles import is_true, kept
-from operators.runtime.sub_nets import HOLDS_NETS, bind, read_from_outside
+from operators.runtime.sub_nets import HOLDS_NETS, bind
 
 
 def _bound(context: Context, *nets: NetDef | None) -> list[Runnable]:
@@ -20,7 +22,7 @@ def _bound(context: Context, *nets: NetDef | None) -> list[Runnable]:
     return context.state["nets"]
 
 
-@operator("If", outputs=(0, MANY), **HOLDS_NETS)
+@operator("If", outputs=(0, MANY), wiring=Branch(), only_chooses=True, **HOLDS_NETS)
 def if_(
     condition: object, *used: object, then_net: NetDef, else_net: NetDef | None = None, context: Context
 ) -> tuple[None, ...]:
@@ -30,7 +32,7 @@ def if_(
     return (None,) * len(context.outputs)
 
 
-@operator("While", outputs=(0, MANY), **HOLDS_NETS)
+@operator("While", outputs=(0, MANY), wiring=Loop(), **HOLDS_NETS)
 def while_(
     condition: object, *used: object, loop_net: NetDef, cond_net: NetDef | None = None, context: Context
 ) -> tuple[None, ...]:
@@ -56,7 +58,18 @@ def _joined(values: list[Any], context: Context) -> Any:
     return np.concatenate([np.atleast_1d(value) for value in values]) if values else context.xp.empty(0, np.int32)
 
 
-@operator("ONNXWhile", outputs=(0, MANY), ignores=("save_scopes", "disable_scopes"), **HOLDS_NETS)
+def _given_to_body(op: OperatorDef) -> list[str]:
+    count = argument(op, "num_loop_carried_deps", -1)
+    return argument(op, "body", NetDef()).external_input[: len(op.input) if count < 0 else 2 + count]
+
+
+@operator(
+    "ONNXWhile",
+    outputs=(0, MANY),
+    wiring=Enclosed("body", _given_to_body),
+    ignores=("save_scopes", "disable_scopes"),
+    **HOLDS_NETS,
+)
 def onnx_while(
     trip_count: object,
     condition: object,

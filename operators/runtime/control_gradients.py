@@ -8,18 +8,18 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from operators import Gradient, NetError
-from operators.proto.arguments import MakeArgument
+from operators.core.nets import Versions, blob_of, make_op, read_from_outside, written_by
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.runtime.control import if_, while_
 from operators.runtime.scopes import do
-from operators.runtime.sub_nets import Versions, blob_of, read_from_outside, written_by
 
 Ops = list[OperatorDef]
 
 
 def _op(kind: str, inputs: Sequence[str], outputs: Sequence[str], **arguments: Any) -> OperatorDef:
-    made = [MakeArgument(name, value) for name, value in arguments.items()]
-    return OperatorDef(type=kind, input=inputs, output=outputs, arg=made, is_gradient_op=True)
+    op = make_op(kind, inputs, outputs, **arguments)
+    op.is_gradient_op = True
+    return op
 
 
 def _copy(source: str, target: str) -> OperatorDef:

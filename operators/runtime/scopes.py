@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Ints, Strings, operator
+from operators import MANY, Array, Context, Ints, Strings, catalogue, operator
 from operators.checks import require
 from operators.context import Runnable
+from operators.core.nets import Versions, blob_of, read_from_outside
+from operators.core.nets.wirings import Bound
 from operators.proto.caffe2_pb2 import NetDef
 from operators.runtime.handles import ANSWERS_ON_HOST, ON_HOST, expect, kept
-from operators.runtime.sub_nets import HOLDS_NETS, Versions, bind, blob_of, read_from_outside
+from operators.runtime.sub_nets import HOLDS_NETS, bind
 
 Frame = dict[str, Any]
 
@@ -73,8 +75,13 @@ class Block:
         return {name: outer[index] for name, index in zip(inner, indices)}
 
     def saved(self, versions: Versions) -> set[str]:
-        """What a frame holds."""
-        return versions.worth_saving(self.constant_blobs if self.copy_external_blobs else self.inner_blobs)
+        """What a frame holds: the versions that a gradient might read, apart from those that it can read in place."""
+        if any(op.is_gradient_op for op in versions.ops):
+            return set()
+        steady = self.constant_blobs if self.copy_external_blobs else self.inner_blobs
+        updating = {name for name, declared in catalogue().items() if declared.updates}  # these have no gradients
+        used = {name for op in versions.ops if op.type not in updating for name in (*op.input, *op.output)}
+        return {name for name in used if name not in steady or versions.writes[name]}
 
 
 class _Forward:
@@ -114,7 +121,7 @@ def _run_backward(block: Block, frame: Frame, context: Context) -> None:
     state["net"].run()
 
 
-@operator("Do", outputs=(1, MANY), **HOLDS_NETS)
+@operator("Do", outputs=(1, MANY), results=-1, wiring=Bound(), **HOLDS_NETS)
 def do(first: object, *rest: object, block: Block, context: Context) -> tuple[None, ...]:
     """Runs a net whose blobs are its own, apart from `inner_blobs`. The last input and output are a scope."""
     scope = expect((first, *rest)[-1], Scope, "CreateScope")

@@ -9,11 +9,14 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, Gradient, Index, NetError, Real, operator
 from operators.arrays import describe, is_array, placeholder, to_host
 from operators.checks import check_rank, check_shape, check_size, require
+from operators.core.nets import blob_of, read_from_outside, written_by
+from operators.core.nets.editing import as_net
+from operators.core.nets.wirings import RECURRENT, RECURRENT_BACKWARD
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.caffe2_pb2 import NetDef
 from operators.runtime.handles import ANSWERS_ON_HOST, expect, kept
-from operators.runtime.sub_nets import HOLDS_NETS, bind, blob_of, read_from_outside, written_by
-from operators.sequence.recurrent_layout import Layout, Link, as_net
+from operators.runtime.sub_nets import HOLDS_NETS, bind
+from operators.sequence.recurrent_layout import Layout, Link
 from operators.types import Shape
 
 _EXECUTOR = ("enable_rnn_executor", "rnn_executor_debug", "rnn_executor.num_threads", "rnn_executor.max_cuda_streams")
@@ -81,7 +84,7 @@ def _linked(links: Sequence[Link], sequences: Mapping[str, Array], t: int, times
     return {link.internal: link.rows(sequences, t) for link in links} | {timestep: np.array([t], np.int32)}
 
 
-@operator("RecurrentNetwork", outputs=(2, MANY), shape=_shape, **_TRAITS)
+@operator("RecurrentNetwork", outputs=(2, MANY), results=-1, wiring=RECURRENT, shape=_shape, **_TRAITS)
 def recurrent_network(sequence: Array, *rest: Any, layout: Layout, context: Context) -> tuple[Any, ...]:
     """Runs `step_net` once for each row of the first input, and gives the rows of the states that it carries."""
     trace, links = Trace(layout.sources(context.outputs)), layout.links()
@@ -139,7 +142,7 @@ def _of_initial(gradient: Array, initial: Array, steps: int) -> Array:
     return rows.sum((0, 1)) if initial.ndim == 1 else rows.reshape(initial.shape)
 
 
-@operator("RecurrentNetworkGradient", outputs=(1, MANY), shape=_gradient_shape, **_TRAITS)
+@operator("RecurrentNetworkGradient", outputs=(1, MANY), wiring=RECURRENT_BACKWARD, shape=_gradient_shape, **_TRAITS)
 def recurrent_network_gradient(*inputs: object, layout: Layout, context: Context) -> tuple[Array, ...]:
     """The gradients of the sequence, the parameters and the initial states."""
     trace = expect(inputs[-1] if inputs else None, Trace, "RecurrentNetwork")

@@ -4,11 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from google.protobuf import text_format
-
 from operators import Array, BadInput, Ints, Strings
 from operators.checks import require
-from operators.proto.caffe2_pb2 import NetDef
 
 
 class Link(NamedTuple):
@@ -32,17 +29,6 @@ def _links(internal: Strings, external: Strings, offsets: Ints, windows: Ints) -
     windows = windows or (1,) * len(internal)
     require(len({*map(len, (internal, external, offsets, windows))}) == 1, "the lists of links differ in length")
     return [Link(*fields) for fields in zip(internal, external, offsets, windows)]
-
-
-def as_net(argument: Any) -> NetDef:
-    """Early versions of Caffe2 stored step nets as text."""
-    if isinstance(argument, NetDef):
-        return argument
-    try:
-        net: Any = NetDef()
-        return text_format.Parse(argument, net)
-    except (text_format.ParseError, TypeError, AttributeError):
-        raise BadInput("a step net must be a net, or a net in text form") from None
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def enforce_finite(x: AnyReal) -> tuple[()]:
     return ()
 
 
-@operator("NanCheck", in_place=[(0, 0)])
+@operator("NanCheck", keeps_value=True, in_place=[(0, 0)])
 def nan_check(x: AnyReal, *bystanders: Array) -> Array:
     """X, unless it holds NaN or an infinity. The error also lists the other inputs, and the gradient is checked too."""
     enforce_finite(x)

@@ -48,13 +48,13 @@ def alias(x: Array) -> Array:
 alias.gradient(pass_through)
 
 
-@operator("AliasWithName", views=[(0, 0)], in_place=_IN_PLACE, ignores=("name", "is_backward"))
+@operator("AliasWithName", keeps_value=True, views=[(0, 0)], in_place=_IN_PLACE, ignores=("name", "is_backward"))
 def alias_with_name(x: Array) -> Array:
     """Alias, with a `name` for exporters to read."""
     return x
 
 
-@operator("StopGradient", in_place=_IN_PLACE)
+@operator("StopGradient", keeps_value=True, in_place=_IN_PLACE)
 def stop_gradient(x: Array) -> Array:
     """X, with no gradient flowing back."""
     return x
@@ -63,7 +63,7 @@ def stop_gradient(x: Array) -> Array:
 stop_gradient.gradient(no_gradient)
 
 
-@operator("NegateGradient", in_place=_IN_PLACE)
+@operator("NegateGradient", keeps_value=True, in_place=_IN_PLACE)
 def negate_gradient(x: Array) -> Array:
     """X, with the sign of its gradient reversed."""
     return x
@@ -72,7 +72,7 @@ def negate_gradient(x: Array) -> Array:
 negate_gradient.gradient(applying("Negative"))
 
 
-@operator("EnsureDense", in_place=_IN_PLACE)
+@operator("EnsureDense", keeps_value=True, in_place=_IN_PLACE)
 def ensure_dense(x: Array) -> Array:
     """X, with a sparse gradient made dense."""
     return x

@@ -90,7 +90,7 @@ def _split(
 
 
 def _declare_concat(name: str) -> Operator:
-    declared = operator(name, outputs=2, from_shapes=(1,), host_outputs=(1,))(_concat)
+    declared = operator(name, outputs=2, results=1, from_shapes=(1,), host_outputs=(1,))(_concat)
 
     @declared.gradient
     def _(g: Gradient) -> None:

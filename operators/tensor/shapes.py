@@ -31,7 +31,14 @@ def _resolved(x: Array, wanted: Ints) -> Shape:
 
 
 @operator(
-    "Reshape", outputs=2, in_place=_IN_PLACE, sized_by=(1,), host_inputs=(1,), from_shapes=(1,), host_outputs=(1,)
+    "Reshape",
+    outputs=2,
+    results=1,
+    in_place=_IN_PLACE,
+    sized_by=(1,),
+    host_inputs=(1,),
+    from_shapes=(1,),
+    host_outputs=(1,),
 )
 def reshape(x: Array, sizes: Index | None = None, *, shape: Ints | None = None) -> tuple[Array, Array]:
     """X in a new shape, and its old one. A size of 0 keeps X's, and -1 takes what is left."""

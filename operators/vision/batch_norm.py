@@ -40,7 +40,9 @@ def _bn_shape(x: Array, scale: Array, bias: Array, mean: Array, *others: Array, 
     return x, mean, mean, mean, mean
 
 
-@operator("SpatialBN", outputs=(1, 5), in_place=[(0, 0), (5, 3), (6, 4)], updates=[(3, 1), (4, 2)], shape=_bn_shape)
+@operator(
+    "SpatialBN", outputs=(1, 5), results=1, in_place=[(0, 0), (5, 3), (6, 4)], updates=[(3, 1), (4, 2)], shape=_bn_shape
+)
 def spatial_bn(
     x: Real,
     scale: AnyReal,

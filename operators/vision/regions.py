@@ -166,7 +166,7 @@ def _roi_pool_shape(x: Array, rois: Array, *, bins: Bins) -> tuple[Array, Array]
     return _pooled_shape(x, rois, bins=bins), placeholder(bins.output_shape(x, rois), np.int32)
 
 
-@operator("RoIPool", outputs=(1, 2), shape=_roi_pool_shape, ignores=("is_test",))
+@operator("RoIPool", outputs=(1, 2), results=1, shape=_roi_pool_shape, ignores=("is_test",))
 def roi_pool(x: Real, rois: Real, *, bins: Bins) -> tuple[Array, Array]:
     """The largest value in each bin of each region (image, x1, y1, x2, y2), and its position; 0 and -1 if empty."""
     bins.output_shape(x, rois)

@@ -19,7 +19,7 @@ def _in_groups(x: Array, groups: int) -> Array:
     return x.reshape(len(x), groups, math.prod(x.shape[1:]) // groups)
 
 
-@operator("GroupNorm", outputs=(1, 3), ignores=("num_groups", "is_test"))
+@operator("GroupNorm", outputs=(1, 3), results=1, ignores=("num_groups", "is_test"))
 def group_norm(
     x: Real, scale: Real, bias: Real, *, group: int = 32, epsilon: float = 1e-5, order: str = "NCHW"
 ) -> tuple[Array, ...]:
@@ -60,7 +60,7 @@ def _(g: Gradient) -> None:
     g.emit(group_norm_gradient, [g.of_output(), *g.inputs, *statistics], [g.of(input) for input in g.inputs])
 
 
-@operator("InstanceNorm", outputs=(1, 3), in_place=[(0, 0)], ignores=("is_test",))
+@operator("InstanceNorm", outputs=(1, 3), results=1, in_place=[(0, 0)], ignores=("is_test",))
 def instance_norm(x: Real, scale: Real, bias: Real, *, epsilon: float = 1e-5, order: str = "NCHW") -> tuple[Array, ...]:
     """GroupNorm with one channel to a group."""
     return group_norm(x, scale, bias, group=channels_first(x, order).shape[1], epsilon=epsilon, order=order)
@@ -106,7 +106,7 @@ def _affine_gradients(dy: Array, standard: Array, scale: Array) -> tuple[Array, 
     return total(dy * standard, (0,)).reshape(scale.shape), total(dy, (0,)).reshape(scale.shape)
 
 
-@operator("LayerNorm", outputs=3)
+@operator("LayerNorm", outputs=3, results=1)
 def layer_norm(
     x: Real, *affine: Real, axis: int = 1, epsilon: float = 1e-5, elementwise_affine: bool = False
 ) -> tuple[Array, ...]:
@@ -140,7 +140,7 @@ def _(g: Gradient) -> None:
     g.emit(layer_norm_gradient, [g.of_output(), *g.outputs, *learned[:2]], [g.of(input) for input in learned])
 
 
-@operator("RMSNorm", outputs=2, ignores=("epsilon",))
+@operator("RMSNorm", outputs=2, results=1, ignores=("epsilon",))
 def rms_norm(x: Real, scale: Real, bias: Real, *, axis: int = 1, eps: float = 0.0) -> tuple[Array, Array]:
     """Divides by the root mean square over the axes from `axis` on, then scales and shifts. Also gives 1 / rms."""
     rows = _rows(x, axis, scale, bias)

@@ -5,9 +5,9 @@ import pytest
 import brew
 from netbuilder import model_helper, optimizer
 from netbuilder.distributed.server_nets import Split
-from netbuilder.graph.dependencies import nested
 from netbuilder.training import stages
 from operators import NetError
+from operators.core.nets import nested
 from tests.distributed import dlrm, replicated
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from operators.arrays import describe
+from operators.core.nets import nets_within
 from operators.errors import BadInput, NetError, NetWarning, OperatorError, nearest
 from operators.gradient import advice_on_making
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from operators.registry import MANY, Operator, catalogue, unknown_operator
-from workspace.definitions.retargeting import nets_within
 from workspace.diagnostics import origins
 
 # brew attaches these to operators that have no use for them, so saved nets are full of them.

@@ -1,28 +1,10 @@
 """Moves a net to one device, whatever devices it was saved with."""
 
-from collections.abc import Iterator
-
-from operators.proto.arguments import nets_of
+from operators.core.nets import nets_within
+from operators.core.nets.wirings import parse_step_nets
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 
 _BETWEEN_DEVICES = ("CopyCPUToGPU", "CopyGPUToCPU")
-
-
-def nets_within(net: NetDef) -> Iterator[NetDef]:
-    """The net, and all that its operators hold at any depth."""
-    yield net
-    for op in net.op:
-        for inner in nets_of(op):
-            yield from nets_within(inner)
-
-
-def _parse_step_nets(net: NetDef) -> None:
-    for argument in (argument for op in net.op for argument in op.arg):
-        if argument.name in ("step_net", "backward_step_net") and argument.s:
-            from operators.sequence.recurrent_layout import as_net
-
-            argument.n.CopyFrom(as_net(argument.s))
-            argument.ClearField("s")
 
 
 def unfolded(net: NetDef) -> NetDef:
@@ -30,7 +12,8 @@ def unfolded(net: NetDef) -> NetDef:
     copy = NetDef()
     copy.CopyFrom(net)
     for each in nets_within(copy):
-        _parse_step_nets(each)
+        for op in each.op:
+            parse_step_nets(op)
     return copy
 
 

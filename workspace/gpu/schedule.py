@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from workspace.blob import Blob
+from operators.core.nets import hazards
 from workspace.gpu.lowerings import LOWERINGS
 from workspace.interpreter import Step
 
@@ -50,12 +50,10 @@ def in_batches(steps: Sequence[Step]) -> list[Batch]:
     """A unit moves up to the latest batch of its kind, if nothing from there on touches what it needs or makes."""
     batches: list[Batch] = []
     latest: dict[Kind, int] = {}
-    last_write: dict[Blob, int] = {}
-    last_use: dict[Blob, int] = {}
-    barrier = -1
-    for unit in _units(steps):
-        reads, writes = unit[0].reads, [blob for step in unit for blob in step.writes]
-        after = max([barrier, *(last_write.get(b, -1) for b in reads), *(last_use.get(b, -1) for b in writes)])
+    units, places, barrier = list(_units(steps)), list[int](), -1
+    touched = ((unit[0].reads, [blob for step in unit for blob in step.writes]) for unit in units)
+    for unit, waits in zip(units, hazards(touched)):
+        after = max([barrier, *(places[earlier] for earlier in waits)])
         kind = _kind_of(unit)
         place = latest.get(kind, -1) if kind else -1
         if place <= after:
@@ -66,6 +64,5 @@ def in_batches(steps: Sequence[Step]) -> list[Batch]:
             latest[kind] = place
         elif unit[0].node.operator.effects or unit[0].node.operator.runs_user_code:
             barrier = place  # it may reach blobs that it does not name
-        last_write.update(dict.fromkeys(writes, place))
-        last_use.update({blob: max(place, last_use.get(blob, -1)) for blob in (*reads, *writes)})
+        places.append(place)
     return batches

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence, Set
 
 import numpy as np
 
-from netbuilder.onnx.exporting import fused_cells, liveness, loops
+from netbuilder.onnx.exporting import fused_cells, loops
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast
-from netbuilder.onnx.exporting.liveness import body, writes
 from netbuilder.onnx.exporting.tracing import Unsupported, Value
+from operators.core.nets import body, written_by
+from operators.core.nets.wirings import Bound, Loop
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.sequence.recurrent_layout import Layout, Link
 from workspace.definitions.nodes import Node
@@ -42,7 +43,7 @@ Run = Callable[[Sequence[OperatorDef], Blobs, Set[str]], None]  # translates wha
 
 
 def _if(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
-    names = [name for name in writes([op]) if name in wanted]
+    names = [name for name in written_by([op]) if name in wanted]
 
     def branch(net: str) -> Callable[[], list[Value]]:
         def results() -> list[Value]:
@@ -56,8 +57,8 @@ def _if(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -
 
 
 def _while(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
-    condition, live = op.input[0], liveness.wanted_at_test(op, wanted)
-    names = [name for name in writes([op]) if name in live]
+    condition, live = op.input[0], Loop.wanted_at_test(op, wanted)
+    names = [name for name in written_by([op]) if name in live]
     run(body(op, "cond_net"), blobs, {*names, condition})
 
     def turn(number: Value, carried: list[Value]) -> tuple[Value, list[Value], list[Value]]:
@@ -71,9 +72,9 @@ def _while(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run
 def _do(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
     if node.keywords["block"].saved_fwd_blobs is not None:
         raise Unsupported("the gradient of a branch or a loop has no ONNX form")
-    outer = liveness.bindings(op)
+    outer = Bound.bindings(op)
     inner = Blobs({name: blobs[outer[name]] for name in outer if outer[name] in blobs})
-    names = [name for name in writes(body(op, "net")) if outer.get(name) in wanted]
+    names = [name for name in written_by(body(op, "net")) if outer.get(name) in wanted]
     run(body(op, "net"), inner, set(names))
     blobs.assign([outer[name] for name in names], [inner[name] for name in names])
 
@@ -96,7 +97,7 @@ def _recurrent(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run:
     layout: Layout = node.keywords["layout"]
     step, inputs = body(op, "step_net"), [blobs.tensor(name) for name in op.input]
     steps, batch = inputs[0].dims[:2]
-    new = _written_links(layout, set(writes(step)))
+    new = _written_links(layout, set(written_by(step)))
     first = {
         link.external: t.expand(x, [link.offset, batch, x.dim(-1)])
         for link, x in zip(new, (inputs[i] for i in layout.initial_recurrent_state_ids))

@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from netbuilder.onnx.exporting import liveness
 from netbuilder.onnx.exporting.rules import all_rules
 from netbuilder.onnx.exporting.tracing import Dim
+from operators.core.nets import (
+    argument,
+    backward_slice,
+    changes_nothing,
+    has_sub_nets,
+    inner_ops,
+    read_from_outside,
+    results_of,
+    written_by,
+)
 from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.registry import catalogue
-
-_LEAVE_AS_IT_IS = ("StopGradient", "NegateGradient", "NanCheck", "EnsureDense", "AliasWithName")
-# Their later outputs are there for the gradient.
-_ONE_RESULT = frozenset(
-    "Concat DepthConcat Dropout GroupNorm InstanceNorm LRN LayerNorm RMSNorm Reshape RoIPool SpatialBN".split()  # noqa: SIM905
-)
 
 
 class Declared(NamedTuple):
@@ -52,7 +55,7 @@ def used_as_weights(ops: Sequence[OperatorDef]) -> set[str]:
         names |= {name for position, name in enumerate(op.input) if position in positions}
         if op.type == "WeightedSum" and op.input[:1] == op.output[:1]:  # a step of gradient descent
             names.update(op.input[:1], op.input[1::2])
-        names |= used_as_weights(liveness.bodies(op))
+        names |= used_as_weights(inner_ops(op))
     return names
 
 
@@ -61,19 +64,18 @@ def _is_backward(op: OperatorDef) -> bool:
 
 
 def _reads(op: OperatorDef) -> set[str]:
-    return liveness.needed([op], set(liveness.writes([op])))[1].union(op.input)
+    return backward_slice([op], written_by([op]), into_sub_nets=True).needs.union(op.input)
 
 
 def _results(op: OperatorDef) -> list[str]:
     """The outputs that a user may want to see."""
-    shown = 1 if op.type in _ONE_RESULT else -1 if op.type == "RecurrentNetwork" else None
-    return [] if op.type.startswith("Create") else liveness.writes([op])[:shown]
+    return [] if op.type.startswith("Create") else results_of(op)
 
 
 def default_outputs(ops: Sequence[OperatorDef]) -> list[str]:
     """The results that nothing but the backward pass reads, apart from gradients and the weights that are updated."""
     unread: dict[str, None] = {}
-    hidden = used_as_weights(ops) & liveness.read_first(ops)
+    hidden = used_as_weights(ops) & set(read_from_outside(ops))
     backward: set[str] = set()
     for op in ops:
         reads = _reads(op)
@@ -87,11 +89,13 @@ def default_outputs(ops: Sequence[OperatorDef]) -> list[str]:
 
 def state_of(ops: Sequence[OperatorDef], outputs: Sequence[str], data: Set[str]) -> list[str]:
     """The blobs that one run leaves changed for the next. `data` is fed anew each time, so it is not among them."""
-    changing = [op for op in ops if op.type not in _LEAVE_AS_IT_IS]
-    changed = [name for name in liveness.writes(changing) if name not in data]
-    in_place = {name for op in changing if op.type not in liveness.BLOCKS for name in op.output if name in op.input}
-    state = in_place.intersection(changed) & liveness.read_first(ops)
-    while not (more := liveness.needed(ops, {*outputs, *state})[1].intersection(changed)) <= state:
+    changing = [op for op in ops if not changes_nothing(op)]
+    changed = [name for name in written_by(changing) if name not in data]
+    in_place = {name for op in changing if not has_sub_nets(op) for name in op.output if name in op.input}
+    state = in_place.intersection(changed) & set(read_from_outside(ops))
+    while (
+        not (more := backward_slice(ops, {*outputs, *state}, into_sub_nets=True).needs.intersection(changed)) <= state
+    ):
         state |= more
     return [name for name in changed if name in state]
 
@@ -101,6 +105,6 @@ def lists_of_sizes(ops: Sequence[OperatorDef]) -> set[str]:
     for op in ops:
         operator = catalogue().get(op.type)
         sizing = set(operator.host_inputs) if operator is not None and operator.sized_by else set()
-        sizing = {0} if liveness.argument(op, "input_as_shape", False) else sizing
-        names |= {name for i, name in enumerate(op.input) if i in sizing} | lists_of_sizes(liveness.bodies(op))
+        sizing = {0} if argument(op, "input_as_shape", False) else sizing
+        names |= {name for i, name in enumerate(op.input) if i in sizing} | lists_of_sizes(inner_ops(op))
     return names

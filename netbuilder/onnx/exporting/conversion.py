@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.onnx.exporting import boundary, liveness, open_sizes, weights
+from netbuilder.onnx.exporting import boundary, open_sizes, weights
 from netbuilder.onnx.exporting.blocks import Blobs
 from netbuilder.onnx.exporting.boundary import Declared
 from netbuilder.onnx.exporting.placeholders import Origins
@@ -17,6 +17,8 @@ from netbuilder.onnx.exporting.protos import IR_VERSIONS, Draft, draft_of
 from netbuilder.onnx.exporting.tracing import Value, recording
 from netbuilder.onnx.exporting.translation import Translation
 from operators.arrays import is_array, placeholder
+from operators.core.nets import backward_slice, written_by
+from operators.core.nets.slices import Step
 from operators.errors import NetError, NetWarning, nearest
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
@@ -44,7 +46,7 @@ class Options:
 
 def _outputs(net: NetDef, inputs: Mapping[str, Declared]) -> list[str]:
     outputs = list(dict.fromkeys(net.external_output)) or boundary.default_outputs(net.op)
-    present = {*liveness.writes(net.op), *inputs, *net.external_input}
+    present = {*written_by(net.op), *inputs, *net.external_input}
     for name in outputs:
         if name not in present:
             raise ExportError(f"no operator of net '{net.name}' writes the output '{name}'.{nearest(name, present)}")
@@ -115,7 +117,7 @@ class _Job:
     """A net, cut down to what its outputs and its state need."""
 
     net: NetDef
-    steps: Sequence[liveness.Step]
+    steps: Sequence[Step]
     sources: Sequence[str]
     stored: Mapping[str, Any]
     outputs: Sequence[str]
@@ -158,12 +160,12 @@ def convert(
     """
     used, outputs = boundary.used_as_weights(net.op), _outputs(net, inputs)
     state = boundary.state_of(net.op, outputs, inputs.keys() - used) if options.with_state else []
-    steps, outside = liveness.needed(net.op, {*outputs, *state})
+    _, steps, outside = backward_slice(net.op, {*outputs, *state}, into_sub_nets=True)
     sources, ops = _in_order(net, outside, inputs), [step.op for step in steps]
     stored = _stored(sources, init_net, inputs, used)
     fed = {name: inputs[name] for name in sources if name in inputs}
     job = _Job(net, steps, sources, stored, outputs, state, fed, options.opset)
-    passed_on = set(outputs).difference(liveness.writes(ops))
+    passed_on = set(outputs).difference(written_by(ops))
     doubtful = origins.doubtful(net.op, outside.difference(fed, state, passed_on))
     optional = {n: Declared(x.dtype, x.shape) for n, x in stored.items() if n in doubtful and is_array(x)}
     data = {name: x for name, x in fed.items() if name not in used}

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from netbuilder.graph.references import as_list
-from netbuilder.onnx.exporting import boundary, liveness, weights
+from netbuilder.onnx.exporting import boundary, weights
 from netbuilder.onnx.exporting.boundary import Declared
 from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
 from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.saving import save
 from netbuilder.onnx.exporting.translation import has_rule
 from operators.arrays import is_array
+from operators.core.nets import backward_slice, inner_ops
 from operators.errors import nearest
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
@@ -32,7 +33,7 @@ def _for_inference(ops: Sequence[OperatorDef]) -> None:
             kept = [argument for argument in op.arg if argument.name != "is_test"]
             op.CopyFrom(OperatorDef(type=op.type, input=op.input[:5], output=op.output[:1], arg=kept))
             op.arg.add(name="is_test", i=1)
-        _for_inference(liveness.bodies(op))
+        _for_inference(inner_ops(op))
 
 
 def _free_softmax_of_labels(net: NetDef) -> None:
@@ -63,7 +64,7 @@ def _origins(model: Any, init_net: NetDef | None) -> Origins:
 def _data_inputs(net: NetDef, origins: Origins) -> list[str]:
     """What the net reads, apart from its parameters."""
     outputs = net.external_output or boundary.default_outputs(net.op)
-    return sorted(origins.inputs(net.op, liveness.needed(net.op, set(outputs))[1]))
+    return sorted(origins.inputs(net.op, backward_slice(net.op, set(outputs), into_sub_nets=True).needs))
 
 
 def _declare(name: str, example: Any) -> Declared:
@@ -111,9 +112,7 @@ def export(
     if not isinstance(inputs, Mapping):
         inputs = dict.fromkeys(_data_inputs(net, origins) if inputs is None else as_list(inputs))
     examples = {blob_name(name): example for name, example in inputs.items()}
-    read = {
-        name for op in net.op for name in (*op.input, *(name for inner in liveness.bodies(op) for name in inner.input))
-    }
+    read = {name for op in net.op for name in (*op.input, *(name for inner in inner_ops(op) for name in inner.input))}
     for name in examples.keys() - read:
         raise ExportError(f"no operator of net '{net.name}' reads the input '{name}'.{nearest(name, read)}")
     _cut_at(net.op, examples)

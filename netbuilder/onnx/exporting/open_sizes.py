@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 
-from netbuilder.onnx.exporting import liveness
 from netbuilder.onnx.exporting.boundary import Declared, lists_of_sizes
 from netbuilder.onnx.exporting.rules import all_rules
+from operators.core.nets import argument, backward_slice, has_sub_nets
 from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.types import Shape
@@ -18,7 +18,7 @@ _RECURRENT = ("RecurrentNetwork", "InferenceLSTM")
 def _samples_end(op: OperatorDef) -> int | None:
     """The axis before which an operator sees only samples."""
     rule = all_rules().get(op.type)
-    return int(liveness.argument(op, "axis", 1)) if rule is not None and rule.by_sample else None
+    return int(argument(op, "axis", 1)) if rule is not None and rule.by_sample else None
 
 
 def _shapes_read(ops: Sequence[OperatorDef], rehearsal: Inference) -> list[list[Shape]]:
@@ -27,8 +27,9 @@ def _shapes_read(ops: Sequence[OperatorDef], rehearsal: Inference) -> list[list[
     for op in ops:
         shapes.append([getattr(rehearsal.blobs.get(name), "shape", ()) for name in op.input])
         with contextlib.suppress(NetError):  # the translation reports it
-            if op.type not in liveness.BLOCKS:
-                rehearsal.follow(decode_operator(op))
+            node = decode_operator(op)
+            if node.operator.shape or not has_sub_nets(op):
+                rehearsal.follow(node)
     return shapes
 
 
@@ -60,12 +61,12 @@ def with_open_batch(
     axes: dict[str, Sequence[int]] = {name: range(min(len(x.shape), leading.get(name, 1))) for name, x in data.items()}
     recurrent = [(position, op) for position, op in enumerate(ops) if op.type in _RECURRENT]
     for position, op in recurrent:
-        for name in liveness.needed(ops[:position], set(op.input))[1].intersection(data):
+        for name in backward_slice(ops[:position], set(op.input), into_sub_nets=True).needs.intersection(data):
             rank = len(data[name].shape)
             if rank > 2 or (rank == 2 and data[name].dtype.kind != "f"):
                 axes[name] = range(max(len(axes[name]), 2))
     for _, op in recurrent:
-        initial = (1, 2) if op.type == "InferenceLSTM" else liveness.argument(op, "initial_recurrent_state_ids")
+        initial = (1, 2) if op.type == "InferenceLSTM" else argument(op, "initial_recurrent_state_ids", ())
         for name in {name for i, name in enumerate(op.input) if i in initial and name in data}:
             axes[name] = range(len(data[name].shape))[-2:-1]
     axes.update(dict.fromkeys(lists_of_sizes(ops), ()))

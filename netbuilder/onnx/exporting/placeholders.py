@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from netbuilder.modeling.trainable import CONSTANT
-from netbuilder.onnx.exporting import boundary, liveness, weights
+from netbuilder.onnx.exporting import boundary, weights
 from operators.arrays import is_array
+from operators.core.nets import argument, has_sub_nets, written_by
 from operators.proto.caffe2_pb2 import OperatorDef
 
 _LOOK_UPS = ("Gather", "BatchGather")  # their first input may be a frozen table as well as data
@@ -16,13 +17,13 @@ _LOOK_UPS = ("Gather", "BatchGather")  # their first input may be a frozen table
 
 def _is_blank(fill: OperatorDef) -> bool:
     if fill.type == "ConstantFill":
-        return not liveness.argument(fill, "value", 0)
-    is_given = fill.type.startswith("GivenTensor") and fill.name != CONSTANT and len(liveness.argument(fill, "shape"))
-    return bool(is_given) and not np.any(np.asarray(liveness.argument(fill, "values")).astype(bool))
+        return not argument(fill, "value", 0)
+    is_given = fill.type.startswith("GivenTensor") and fill.name != CONSTANT and len(argument(fill, "shape", ()))
+    return bool(is_given) and not np.any(np.asarray(argument(fill, "values", ())).astype(bool))
 
 
 def _is_outgrown(fill: OperatorDef, held: Any) -> bool:
-    return is_array(held) and held.shape != tuple(liveness.argument(fill, "shape"))
+    return is_array(held) and held.shape != tuple(argument(fill, "shape", ()))
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Origins:
 
     def _unclaimed(self, ops: Sequence[OperatorDef], names: Set[str]) -> set[str]:
         """Those of the blobs that nothing shows to be a weight, a setting or a branch's result."""
-        results = liveness.writes(op for op in ops if op.type in liveness.BLOCKS)
+        results = written_by(op for op in ops if has_sub_nets(op))
         return set(names).difference(
             self.parameters or (), boundary.used_as_weights(ops), boundary.lists_of_sizes(ops), results
         )
@@ -51,11 +52,11 @@ class Origins:
         held = weights.from_workspace(names)
         filled = {name: fills[name] for name in names if name in fills}
         holders = {name for name, fill in filled.items() if _is_blank(fill) or _is_outgrown(fill, held.get(name))}
-        return names.difference(liveness.writes(self.init_ops)) | holders
+        return names.difference(written_by(self.init_ops)) | holders
 
     def inputs(self, ops: Sequence[OperatorDef], names: Set[str]) -> set[str]:
         """Those of the blobs that must be fed."""
-        made, fills = liveness.writes(self.init_ops or ()), self._fills()
+        made, fills = written_by(self.init_ops or ()), self._fills()
         unmade = set(names).difference(made, self.parameters or (), boundary.used_as_weights(ops))
         tables = {name for op in ops if op.type in _LOOK_UPS for name in op.input[:1]}
         filled = {name: fills[name] for name in self._unclaimed(ops, names) - tables if name in fills}

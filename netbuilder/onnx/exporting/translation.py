@@ -6,12 +6,12 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from netbuilder.onnx.exporting import liveness
 from netbuilder.onnx.exporting.blocks import BLOCKS, Blobs
-from netbuilder.onnx.exporting.liveness import Step
 from netbuilder.onnx.exporting.rules import all_rules
 from netbuilder.onnx.exporting.tracing import Unsupported, Value, check_text, constant
 from operators.arrays import is_array, placeholder
+from operators.core.nets import backward_slice, inner_ops, written_by
+from operators.core.nets.slices import Step
 from operators.errors import BadInput, NetError, OperatorError
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.registry import catalogue, unknown_operator
@@ -54,14 +54,14 @@ class Translation:
             except NetError as problem:
                 text = str(problem).splitlines()[0]
                 self.report(_title(op), text.partition(": ")[2] if isinstance(problem, OperatorError) else text)
-            self._report_missing_rules(liveness.bodies(op))
-            for name in liveness.writes([op]):
+            self._report_missing_rules(inner_ops(op))
+            for name in written_by([op]):
                 self.fail(blobs, name)
 
     def run_body(self, ops: Sequence[OperatorDef], blobs: Blobs, wanted: Set[str]) -> None:
         self._depth += 1
         try:
-            self.run(liveness.needed(ops, wanted)[0], blobs)
+            self.run(backward_slice(ops, wanted, into_sub_nets=True).steps, blobs)
         finally:
             self._depth -= 1
         if any(blobs.get(name) is _FAILED for name in wanted):
@@ -71,7 +71,7 @@ class Translation:
         for op in ops:
             if not has_rule(op.type) and op.type != "CreateScope" and op.output:
                 self.report(_title(op), _no_rule(op.type))
-            self._report_missing_rules(liveness.bodies(op))
+            self._report_missing_rules(inner_ops(op))
 
     def _translate(self, op: OperatorDef, wanted: Set[str], blobs: Blobs) -> bool:
         """False if an earlier problem leaves nothing to go on."""
@@ -120,7 +120,7 @@ class _Reported(Exception):
 
 
 def _forget(rehearsal: Inference, op: OperatorDef) -> None:
-    for name in liveness.writes([op]):
+    for name in written_by([op]):
         rehearsal.blobs.pop(name, None)
         rehearsal.unknown.pop(name, None)
         rehearsal.exact.discard(name)

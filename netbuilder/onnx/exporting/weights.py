@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from netbuilder.onnx.exporting import liveness
 from operators.arrays import is_array, to_host
+from operators.core.nets import backward_slice, inner_ops, written_by
 from operators.proto.caffe2_pb2 import CPU, NetDef, OperatorDef
 from workspace.current import current
 from workspace.store import Workspace
@@ -25,13 +25,15 @@ def _move_to_host(ops: Sequence[OperatorDef]) -> None:
             op.device_option.device_type, op.device_option.device_id = CPU, 0
         if op.type in ("CopyCPUToGPU", "CopyGPUToCPU"):
             op.type = "Copy"
-        _move_to_host(liveness.bodies(op))
+        _move_to_host(inner_ops(op))
 
 
 def made_by(init_net: NetDef, names: Iterable[str]) -> dict[str, Any]:
     """Those of the blobs that the net makes. It runs on the host, and leaves the current workspace as it is."""
     names = list(names)
-    steps, outside = liveness.needed(init_net.op, set(names).intersection(liveness.writes(init_net.op)))
+    _, steps, outside = backward_slice(
+        init_net.op, set(names).intersection(written_by(init_net.op)), into_sub_nets=True
+    )
     loads = [op for op in init_net.op if op.type == "Load" and not op.output]  # these make whatever a file holds
     net = NetDef(name=init_net.name, op=[*loads, *(step.op for step in steps)])
     if init_net.device_option.HasField("random_seed"):
