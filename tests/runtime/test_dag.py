@@ -131,3 +131,42 @@ def test_training_gives_the_same_bits_in_every_type_of_net(engine, everything_is
         model.Proto().type, model.Proto().num_workers = kind, 3
         digests.add(training.dlrm_run(model).train())
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize("workers", [2, 4])
+@pytest.mark.parametrize("failing", range(4))
+def test_a_failure_leaves_what_the_written_order_would(failing, workers, engine):
+    """Whichever tower fails, the others are quicker, and the counter and the random stream depend on none of them."""
+
+    def check(inputs, outputs):
+        time.sleep(0.005)
+        outputs[0].feed(inputs[0].data * (1 / float(inputs[0].data[0])))
+
+    results = []
+    for kind in "simple", "dag":
+        net = dag_net(workers, kind)
+        for tower in range(4):
+            x = net.Python(check)(f"x{tower}", f"checked{tower}") if tower == failing else f"x{tower}"
+            net.Softsign(net.Sin(x, f"y{tower}"), f"y{tower}")
+            net.Add([f"y{tower}", f"total{tower}"], f"total{tower}")
+        net.Iter("steps", "steps")
+        net.UniformFill([], "noise", shape=[3], device_option=core.DeviceOption(0, random_seed=1))
+        feed(steps=np.array([0]), **{f"{name}{n}": np.ones(50_000) for name in ("x", "total") for n in range(4)})
+        workspace.CreateNet(net)
+        workspace.RunNet(net, 2)
+        feed(**{f"x{n}": np.full(50_000, 0.0 if n == failing else 2.0) for n in range(4)})
+        with pytest.raises(ZeroDivisionError):
+            workspace.RunNet(net)
+        results.append(workspace.FetchBlobs([name for op in net.Proto().op for name in op.output]))
+    np.testing.assert_equal(*results)
+
+
+def test_the_earliest_of_two_failures_is_raised(engine):
+    net, is_failing = dag_net(), []
+    net.Python(slowly(lambda *_: is_failing and 1 / 0))([], "first")
+    net.Python(lambda *_: is_failing and is_failing[1])([], "second")
+    workspace.CreateNet(net)
+    workspace.RunNet(net)
+    is_failing.append(True)
+    with pytest.raises(ZeroDivisionError):
+        workspace.RunNet(net)

@@ -16,6 +16,7 @@ from operators.runtime.cancellation import POLL, stop_if_cancelled
 from workspace.blob import Blob
 from workspace.interpreter import Step
 from workspace.scheduling.thread_group import ThreadGroup
+from workspace.scheduling.turns import Turns
 
 _WORTH_A_THREAD = 5e-4  # seconds; starting one costs a good part of that
 _OTHER_RANKS = Blob("the other ranks")  # every collective counts as writing it, which keeps them in order
@@ -73,6 +74,10 @@ def _prerequisites(units: Sequence[Any]) -> list[set[int]]:
     return needs
 
 
+def _run_away(turns: Turns, position: int, returned: "queue.SimpleQueue[int]") -> None:
+    returned.put(turns.run(position))
+
+
 class Dag:
     """A unit has `reads`, `writes` and `run()`. Those that have proved quick run on the calling thread, in order."""
 
@@ -89,26 +94,38 @@ class Dag:
         self._movable = [operator is not None for operator in operators]
         self._slow = [operator is not None and operator.effects for operator in operators]
 
-    def _run_unit(self, position: int) -> int:
+    def _run_unit(self, position: int) -> None:
         began = time.perf_counter()
         self._units[position].run()
         self._slow[position] = self._movable[position] and time.perf_counter() - began > _WORTH_A_THREAD
-        return position
 
     def run(self) -> None:
         if self._helpers < 1 or not any(self._slow):
             for position in range(len(self._units)):
                 self._run_unit(position)
             return
-        with ThreadGroup() as group:  # a failure or Ctrl-C wakes what is waiting, and nothing writes afterwards
-            self._run_side_by_side(group)
+        turns = Turns(self._run_unit)
+        try:
+            with ThreadGroup() as group:  # a failure or Ctrl-C wakes what is waiting, and nothing writes afterwards
+                self._run_side_by_side(group, turns)
+        except Exception as failure:
+            if (first := turns.settle(len(self._units))) is None or first is failure:
+                raise
+        else:
+            return
+        raise first
 
-    def _run_away(self, position: int, returned: "queue.SimpleQueue[int]") -> None:
-        returned.put(self._run_unit(position))
+    def _may_run_early(self, position: int, turns: Turns) -> bool:
+        """Operators with effects may, since they can be waited for. Others must be undone after a failure."""
+        unit = self._units[position]
+        if (operator := _operator_of(unit)) is None:
+            return False
+        return operator.effects or turns.prepare_to_undo(position, *_steps_of(unit))
 
-    def _run_side_by_side(self, group: ThreadGroup) -> None:
+    def _run_side_by_side(self, group: ThreadGroup, turns: Turns) -> None:
         waiting_for, returned, away = list(self._waiting_for), queue.SimpleQueue[int](), 0
         ready = [position for position, count in enumerate(waiting_for) if count == 0]
+        held: set[int] = set()  # ready, but for their turn
         while ready or away:
             stop_if_cancelled()
             if not returned.empty() or not ready:
@@ -117,13 +134,20 @@ class Dag:
                 except queue.Empty:
                     continue
                 away -= 1
-            elif self._slow[position := heapq.heappop(ready)] and (ready or away) and away < self._helpers:
-                group.start(functools.partial(self._run_away, position, returned))
+            elif (position := heapq.heappop(ready)) != turns.due and not self._may_run_early(position, turns):
+                held.add(position)
+                continue
+            elif self._slow[position] and (ready or away) and away < self._helpers:
+                group.start(functools.partial(_run_away, turns, position, returned))
                 away += 1
                 continue
             else:
-                finished = self._run_unit(position)
+                finished = turns.run(position)
             for follower in self._followers[finished]:
                 waiting_for[follower] -= 1
                 if waiting_for[follower] == 0:
                     heapq.heappush(ready, follower)
+            turns.finish(finished)
+            if turns.due in held:
+                held.remove(turns.due)
+                heapq.heappush(ready, turns.due)
