@@ -143,8 +143,8 @@ def _direct_backwards(b: Builder, w: Array, s: Sizes, order: str) -> LaunchGradi
 
 
 def _winograd_backwards(b: Builder, w: Array, s: Sizes, order: str) -> LaunchGradient:
-    packed = winograd.flipped_weights(b, w, s, order)
-    return lambda launcher, dx, dy: winograd.launch_winograd(launcher, dx, dy, packed, None, winograd.reversed_sizes(s))
+    flipped, sizes = winograd.flipped_weights(b, w, s, order), winograd.reversed_sizes(s)
+    return lambda launcher, dx, dy: winograd.launch_winograd(launcher, dx, dy, flipped, None, sizes)
 
 
 def _conv_gradient(b: Builder, x: Image, w: Image, dy: Image, *, window: Window, no_bias: bool) -> None:

@@ -5,7 +5,7 @@ would break the ties that the gradients of MaxPool and Relu depend on. So a net 
 directly, and only a predictor's forward pass and the two gradients come here.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,12 @@ _MOST_GROUPS = 8
 _SPEED_UP = 3
 
 
+class Weights(NamedTuple):
+    packed: Array  # transformed
+    taps: Array  # as they are, for the tiles that an outlier spoils
+    are_flipped: bool
+
+
 def suits(s: Sizes, is_training: bool) -> bool:
     tiles = kernels.tile_count(s)
     return (
@@ -50,29 +56,27 @@ def _transformed_shape(packing: Packing) -> tuple[int, ...]:
 
 
 def launch_winograd(
-    b: Launcher, y: Array, x: Array, packed: Array, bias: Array | None, s: Sizes, *activation: Any
+    b: Launcher, y: Array, x: Array, weights: Weights, bias: Array | None, s: Sizes, *activation: Any
 ) -> None:
-    tiles, work = kernels.tile_count(s), direct_work(s, x.itemsize) / _SPEED_UP
+    packed, tiles, work = weights.packed, kernels.tile_count(s), direct_work(s, x.itemsize) / _SPEED_UP
     most = ROWS * min(max(_BLOCK_BYTES // (POINTS * ROWS * s.channels * x.itemsize), 3), 4)
     block = -(-tiles // (-(-tiles // most) * ROWS)) * ROWS
     blocks, (activated, function) = -(-tiles // block), activation or (None, ACTIVATIONS[0])
     # Parts that share a block each transform it, so it is shared only to keep the threads busy.
     parts = min(parts_for(work, b.threads), max(blocks, b.threads), blocks * len(packed))
     arguments = y, x, packed, bias, s.words(), activated, ACTIVATIONS.index(function), block, packed.shape[-1]
-    b.launch(kernels.winograd, *arguments, work=work, parts=parts if parts < b.threads else parts - parts % b.threads)
+    parts = parts if parts < b.threads else parts - parts % b.threads
+    b.launch(kernels.winograd, *arguments, weights.taps, weights.are_flipped, work=work, parts=parts)
 
 
-def frozen_weights(b: Builder, w: Array, s: Sizes, order: str) -> Array:
+def frozen_weights(b: Builder, w: Array, s: Sizes, order: str) -> Weights:
     packing = forward_packing(s, order, w.itemsize)
-
-    def transform() -> Array:
-        taps = computed(packing.launch, packing.shape, w.dtype, w)
-        return computed(_launch_transform, _transformed_shape(packing), w.dtype, taps)
-
-    return b.derived(w, transform, "winograd")
+    taps = b.derived(w, lambda: computed(packing.launch, packing.shape, w.dtype, w))
+    packed = b.derived(w, lambda: computed(_launch_transform, _transformed_shape(packing), w.dtype, taps), "winograd")
+    return Weights(packed, taps, are_flipped=False)
 
 
-def flipped_weights(b: Builder, w: Array, s: Sizes, order: str) -> Array:
+def flipped_weights(b: Builder, w: Array, s: Sizes, order: str) -> Weights:
     """Those of the convolution that gives the input's gradient. They take two phases."""
     offsets = window_offsets(s, order)
     rows = offsets[:, :: s.channels][::-1, ::-1, None] + np.arange(s.out_channels) * offsets.size
@@ -80,7 +84,7 @@ def flipped_weights(b: Builder, w: Array, s: Sizes, order: str) -> Array:
     packing.launch(b, taps := b.private(packing.shape, w.dtype), w)
     b.then()
     _launch_transform(b, packed := b.private(_transformed_shape(packing), w.dtype), taps)
-    return packed
+    return Weights(packed, taps, are_flipped=True)
 
 
 def reversed_sizes(s: Sizes) -> Sizes:

@@ -8,6 +8,7 @@ from operators.cpu.native.functions import activate
 from operators.cpu.native.kernel import Kernel, inlined, share, shared
 from operators.cpu.native.memory import given, pointer_to, shift
 from operators.cpu.native.minimal_filters import POINTS, SPAN, TILE, four, put, six, three
+from operators.cpu.native.outliers import MOST_FOR_PIXELS, MOST_FOR_WEIGHTS, add_to_filter, is_spoilt, redo_tile
 from operators.cpu.native.tile import ROWS, tile
 from operators.cpu.native.vectors import Pointer, lanes, load, splat, store, store_whole
 from operators.cpu.native.windows import Sizes, read_sizes
@@ -86,9 +87,9 @@ def _finish_tile(
 @Kernel
 def winograd(
     part: int, parts: int, scratch: int, y: Pointer, x: Pointer, packed: Pointer, bias: Pointer, sizes: Pointer,
-    activated: Pointer, activation: int, block: int, panel: int,
+    activated: Pointer, activation: int, block: int, panel: int, taps: Pointer, is_gradient: int,
 ) -> None:  # fmt: skip
-    """`packed` is [panels, 36, channels, panel]."""
+    """`packed` is [panels, 36, channels, panel], made from `taps`. A gradient has no terms for the padding."""
     s, side = read_sizes(sizes), lanes(y)
     tiles, panels, row = tile_count(s), -(-s.out_channels // panel), -(-s.channels // side) * side
     in_matrix, out_matrix, nothing = block * row + SKEW, block * panel + SKEW, pointer_to(0, y)
@@ -112,6 +113,14 @@ def winograd(
             for c in range(start, end, side):
                 source, offset = shift(products, t * panel + c - start), shift(bias, c) if given(bias) else bias
                 _finish_tile(shift(y, at + c), source, out_matrix, offset, s, rows, columns, end - c, half)
+            own, out, down = shift(products, t * panel), shift(y, at + start), s.out_width * s.out_channels
+            if is_spoilt(own, out_matrix, end - start, MOST_FOR_PIXELS, out, rows, down, columns, s.out_channels):
+                half[0] = 0
+                redo_tile(
+                    out, own, out_matrix, shift(x, image * s.height * s.width * s.channels),
+                    shift(taps, start * 9 * s.channels), shift(bias, start) if given(bias) else bias, s, top, left,
+                    end - start, panel, nothing if is_gradient else half,
+                )  # fmt: skip
             for i in range(rows if given(activated) else 0):
                 line = at + i * s.out_width * s.out_channels + start
                 activate(shift(y, line), shift(activated, line), s.out_channels, columns, end - start, activation)
@@ -184,6 +193,17 @@ def _finish_filters(
                     store(sums, (f * 9 + i * 3 + j) * s.channels + c, count - c, line[j])
 
 
+@inlined
+def _redo_filter(sums: Pointer, x: Pointer, dy: Pointer, s: Sizes, tiles: range, count: int) -> None:
+    for tap in range(9):
+        for c in range(count):
+            sums[tap * s.channels + c] = 0
+    for number in tiles:
+        image, top, left = _corner(s, number)
+        slopes = shift(dy, image * s.out_height * s.out_width * s.out_channels)
+        add_to_filter(sums, shift(x, image * s.height * s.width * s.channels), slopes, s, top, left, count)
+
+
 @Kernel
 def winograd_correlate(
     part: int, parts: int, scratch: int, sums: Pointer, x: Pointer, dy: Pointer, sizes: Pointer,
@@ -215,4 +235,9 @@ def winograd_correlate(
                         )  # fmt: skip
                 if first + count == tiles.stop:
                     target = shift(sums, task // shares * s.out_channels * 9 * s.channels + start)
-                    _finish_filters(target, total, total_matrix, panel, s, min(panel, s.channels - start), half)
+                    width, step = min(panel, s.channels - start), s.channels
+                    _finish_filters(target, total, total_matrix, panel, s, width, half)
+                    for f in range(s.out_channels):
+                        products, taps = shift(total, f * panel), shift(target, f * 9 * step)
+                        if is_spoilt(products, total_matrix, width, MOST_FOR_WEIGHTS, taps, 1, 0, 9, step):
+                            _redo_filter(taps, shift(x, start), shift(dy, f), s, tiles, width)

@@ -178,16 +178,21 @@ def splat(typing: Any, pointer: Any, value: Any) -> Any:
     return kind(pointer, value), lambda context, b, signature, args: _as_vector(context, b, args[1], value, kind)
 
 
+def _fold(b: ir.IRBuilder, value: ir.Value, join: Callable[..., ir.Value]) -> ir.Value:
+    while (count := value.type.count) > 1:
+        halves = (emit_shuffle(b, value, value, list(range(at, at + count // 2))) for at in (0, count // 2))
+        value = join(b, *halves)
+    return b.extract_element(value, I32(0))
+
+
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    def emit(context: Any, b: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        value = args[0]
-        while (count := value.type.count) > 1:
-            halves = (emit_shuffle(b, value, value, list(range(at, at + count // 2))) for at in (0, count // 2))
-            value = b.fadd(*halves)
-        return b.extract_element(value, I32(0))
+    return vector.element(vector), lambda context, b, signature, args: _fold(b, args[0], ir.IRBuilder.fadd)
 
-    return vector.element(vector), emit
+
+@intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    return vector.element(vector), lambda context, b, signature, args: _fold(b, args[0], _maximum)
 
 
 @intrinsic
