@@ -8,6 +8,7 @@ import numpy as np
 
 from operators.arrays import namespace, on_device
 from operators.cuda import scatter
+from operators.interruptions import between_forks
 from operators.types import Array
 
 # A compiled net puts its own GEMM here, because BLAS's threads and ours would fight for the cores.
@@ -19,7 +20,8 @@ _MAY_USE_THREADS, _CHEAP = 1 << 18, 1 << 24  # multiplications
 def matmul(a: Array, b: Array, out: Array | None = None) -> Array:
     """`a @ b`. Every matrix product goes through here. Only a GPU takes `out`, which is contiguous."""
     if not on_device(a):
-        return host_matmul.get()(a, b)
+        multiply = host_matmul.get()
+        return between_forks(multiply, a, b) if multiply is np.matmul else multiply(a, b)
     # CuPy's matmul is a generalised ufunc written in Python, while dot goes straight to cuBLAS.
     return a.dot(b, out) if a.ndim == b.ndim == 2 else namespace(a).matmul(a, b, out=out)
 
@@ -32,7 +34,7 @@ def matmul_keeping_ties(a: Array, b: Array) -> Array:
     """For matrices of scores. BLAS rounds equal rows differently by their place and its threads, which then decides
     ties in NMS or TopK. Where it is cheap, summing in float64 hides that; the compiled GEMM treats all rows alike."""
     if uses_blas(a) and a.dtype == b.dtype == np.float32 and _MAY_USE_THREADS <= a.size * b.shape[1] <= _CHEAP:
-        return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.float32)
+        return matmul(a.astype(np.float64), b.astype(np.float64)).astype(np.float32)
     return matmul(a, b)
 
 

@@ -5,12 +5,12 @@ import importlib
 import math
 import pkgutil
 import re
-import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from operators.errors import NetError, nearest
+from operators.interruptions import setting_up
 from operators.schema import Schema
 from operators.unsupported import unsupported_kind
 
@@ -118,7 +118,6 @@ class Operator:
 
 
 _operators: dict[str, Operator] = {}
-_loading = threading.RLock()
 _loaded = False
 
 
@@ -140,7 +139,7 @@ def catalogue() -> Mapping[str, Operator]:
     """All operators by name. The families are imported at the first call."""
     global _loaded
     if not _loaded:
-        with _loading:
+        with setting_up():
             for package in pkgutil.iter_modules(importlib.import_module("operators").__path__, "operators."):
                 if package.ispkg and package.name.split(".")[1] not in _NOT_FAMILIES:
                     for family in pkgutil.walk_packages(

@@ -1,6 +1,5 @@
 """Runs one operator with its reference kernel. This defines every result; faster paths are tested against it."""
 
-import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from operators.arrays import allocate, is_array, on_device
 from operators.context import Runnable
 from operators.cuda.runtime import copy_to, gpu_holding
 from operators.errors import BadInput, OperatorError
+from operators.interruptions import freed_at_fork
 from operators.types import Array, Shape
 from workspace.blob import Blob, Sharing
 from workspace.definitions.nodes import Node
@@ -55,14 +55,21 @@ class Step:
     def __str__(self) -> str:
         return str(self.node)
 
-    @functools.cached_property
+    # Neither is a cached_property: before Python 3.12 that takes a lock, which a forked child may find taken.
+    @property
     def state(self) -> dict[str, Any]:
-        return {}
+        return vars(self).setdefault("state", {})
 
-    @functools.cached_property
+    @property
     def random(self) -> np.random.Generator:
+        if "random" not in vars(self):
+            vars(self)["random"] = self._new_stream()
+        return vars(self)["random"]
+
+    def _new_stream(self) -> np.random.Generator:
         # RandomState seeds the twister as C++ does; Generator's own seeding would give another stream.
         twister = np.random.MT19937(self.entropy)
+        freed_at_fork(twister.lock)
         if self.node.seed is not None:
             twister.state = np.random.RandomState(self.node.seed).get_state(legacy=False)  # type: ignore[assignment]
         return np.random.Generator(twister)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from operators.errors import NetError, nearest
+from operators.interruptions import freed_at_fork, setting_up
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.definitions.nodes import Node, decode_net
 from workspace.diagnostics import nan_check, progress_bar
@@ -63,7 +64,7 @@ class CreatedNet:
         self.steps = [Step(node, workspace) for node in nodes]
         self._transient = frozenset(map(workspace.blob, transient))
         self._on_gpu = any(node.gpu is not None for node in nodes)
-        self._running = threading.RLock()
+        self._running = freed_at_fork(threading.RLock())
         self._plan: Any = None
         # Not a method: a plan that referred back to its net would keep the tables until the collector ran.
         self._runner = functools.partial(_runner, self.type in _SERIAL_TYPES or self._on_gpu, proto.num_workers)
@@ -107,7 +108,8 @@ class CreatedNet:
 
                 self._plan = GpuPlan(self.steps)
             else:
-                from workspace.compiler.plan import Plan  # imports numba, which takes half a second
+                with setting_up():
+                    from workspace.compiler.plan import Plan  # imports numba, which takes half a second
 
                 self._plan = Plan(self.steps, self._runner, self._transient)
         return self._plan

@@ -6,6 +6,7 @@ from typing import Any
 
 from operators.core.nets import leaves_of, read_from_outside, written_by
 from operators.errors import NetError, nearest
+from operators.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 from operators.storage.messages import parse_net
 from workspace.current import current
@@ -63,7 +64,7 @@ class Predictor:
             current_engine(),
         )
         self._served = ServedNet(self._proto, self._workspace, self._fed, self._outputs)
-        self._running = threading.Lock()
+        self._running = freed_at_fork(threading.RLock())
 
     def __str__(self) -> str:
         """The steps of the last run."""

@@ -1,12 +1,9 @@
 """Reads a checkpoint. Everything is checked before the first blob changes."""
 
-import contextlib
 import functools
 import json
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from netbuilder.checkpoint import objects, trees
@@ -15,6 +12,7 @@ from netbuilder.checkpoint.saving import STATE, USER_METADATA
 from netbuilder.files.array_file import ArrayFile, open_arrays
 from operators.arrays import allocate, describe, is_array
 from operators.errors import BadInput
+from operators.interruptions import uninterrupted
 from operators.storage.atomic import FileError, FilePath
 from operators.storage.reading import unreadable
 from workspace.current import current
@@ -25,22 +23,6 @@ from workspace.store import Workspace
 Change = Callable[[], object]
 
 _MOST_LISTED = 5
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits until the block is over."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
-        yield
-        return
-    caught: list[int] = []
-    usual = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-        if caught:
-            signal.raise_signal(signal.SIGINT)
 
 
 def _state_in(file: ArrayFile) -> dict[str, Any]:
@@ -108,7 +90,7 @@ def blob_changes(
 
 
 def apply(changes: Iterable[Change]) -> None:
-    with _uninterrupted():
+    with uninterrupted():
         for change in changes:
             change()
 

@@ -2,10 +2,11 @@
 
 import threading
 
+from operators.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import NetDef
 
 _net_names: dict[str, int] = {}  # each name in use, and the last suffix that was tried on it
-_net_names_lock = threading.Lock()
+_net_names_lock = freed_at_fork(threading.Lock())
 
 
 def unique_net_name(wanted: str) -> str:

@@ -10,6 +10,7 @@ from operators.arrays import allocate
 from operators.cpu import gemm, pool
 from operators.cpu.native.kernel import Kernel
 from operators.cpu.program import Launch, Program, make_launch, parts_for
+from operators.interruptions import between_forks
 from operators.types import Array, Shape
 
 _SMALL_PRODUCT = 1 << 18  # multiplications; BLAS does not start its threads for so few
@@ -42,6 +43,6 @@ def computed(launch: Callable[..., None], shape: Shape, dtype: DTypeLike, *argum
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b` on our pool, for the reference kernels of a compiled net."""
     if not (isinstance(a, np.ndarray) and gemm.supports(a, b)) or a.size * b.shape[-1] < _SMALL_PRODUCT:
-        return a @ b
+        return between_forks(np.matmul, a, b)
     shape = *max(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
     return computed(lambda batch, c: gemm.launch_gemm(batch, a, b, c), shape, a.dtype)

@@ -9,6 +9,7 @@ import numpy as np
 from operators import MANY, Array, Gradient, Number, Real, operator
 from operators.arrays import namespace
 from operators.checks import check_rank, require
+from operators.interruptions import between_forks
 from operators.math.broadcasting import sum_to
 from operators.math.declare import gradient_of
 from operators.math.products import Batching, batch_mat_mul_gradient
@@ -47,7 +48,7 @@ def _spelled_out(equation: str, operands: Sequence[Array]) -> tuple[list[str], s
 
 def _contract(terms: Sequence[str], result: str, operands: Sequence[Array]) -> Array:
     xp = namespace(operands[0])
-    y = xp.einsum(f"{','.join(terms)}->{result}", *operands, optimize=len(operands) > 1)
+    y = between_forks(xp.einsum, f"{','.join(terms)}->{result}", *operands, optimize=len(operands) > 1)
     return xp.asarray(y).astype(operands[0].dtype, copy=False)
 
 
@@ -89,4 +90,4 @@ def determinant(x: Real) -> Array:
     """The determinant of each matrix."""
     check_rank(x, 2, or_more=True)
     require(x.shape[-1] == x.shape[-2], f"has shape {list(x.shape)}, but its matrices must be square", x)
-    return namespace(x).linalg.det(x.astype(np.float64)).astype(x.dtype)
+    return between_forks(namespace(x).linalg.det, x.astype(np.float64)).astype(x.dtype)

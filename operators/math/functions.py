@@ -10,6 +10,7 @@ import numpy as np
 from operators import Array, Index
 from operators.arrays import namespace, on_device
 from operators.checks import check_size
+from operators.interruptions import setting_up
 from operators.types import Shape
 
 Axes = int | tuple[int, ...] | None
@@ -70,9 +71,11 @@ def _scalar_erf(x: float) -> float:
 
 @functools.cache
 def _host_erf() -> Callable[[Array], Array]:
-    import numba  # slow to import, and numpy has no erf
+    with setting_up():
+        import numba  # slow to import, and numpy has no erf
 
-    return numba.vectorize(["float32(float32)", "float64(float64)"], cache=True)(_scalar_erf)
+        # Not cached, since numba would load a damaged copy unchecked.
+        return numba.vectorize(["float32(float32)", "float64(float64)"])(_scalar_erf)
 
 
 def erf(x: Array) -> Array:

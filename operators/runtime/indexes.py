@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from operators import Array, operator
 from operators.arrays import describe
 from operators.checks import check_rank, require
+from operators.interruptions import freed_at_fork
 from operators.runtime.handles import ON_HOST, expect
 
 
@@ -18,7 +19,7 @@ class KeyIndex:
         self.max_elements = max_elements  # counts the entry for unknown keys
         self.numbers: dict[Any, int] = {}
         self.frozen = False
-        self.lock = threading.Lock()
+        self.lock = freed_at_fork(threading.Lock())
 
     def listed(self, keys: Array) -> list[Any]:
         wanted = "string" if self.dtype == object else self.dtype.name

@@ -11,6 +11,7 @@ import numpy as np
 from operators import MANY, Context, Floats, operator
 from operators.arrays import describe, is_array
 from operators.checks import require
+from operators.interruptions import freed_at_fork
 from operators.runtime.cancellation import wait_until
 from operators.runtime.handles import ON_HOST, expect, kept
 
@@ -23,7 +24,7 @@ class BlobsQueue:
         self.closed = False
         self._capacity = capacity
         self._records: deque[Record] = deque()
-        self._changed = threading.Condition()
+        self._changed = threading.Condition(freed_at_fork(threading.RLock()))
 
     def close(self) -> None:
         with self._changed:

@@ -8,6 +8,7 @@ import numpy as np
 from operators import MANY, Array, Context, Index, operator
 from operators.arrays import to_host
 from operators.checks import check_size, require
+from operators.interruptions import freed_at_fork
 from operators.registry import same_position
 from operators.runtime.handles import ANSWERS_ON_HOST, ON_HOST, expect, is_true
 
@@ -17,7 +18,7 @@ _Mutex = type(threading.Lock())
 @operator("CreateMutex", shape=lambda: None, **ON_HOST)
 def create_mutex() -> object:
     """Makes a lock for the atomic operators."""
-    return threading.Lock()
+    return freed_at_fork(threading.Lock())
 
 
 def _declare_fetch_add(name: str) -> None:
@@ -41,7 +42,7 @@ _declare_fetch_add("AtomicFetchAdd64")
 class Counter:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._lock = threading.Lock()
+        self._lock = freed_at_fork(threading.Lock())
 
     def change(self, *, by: int = 0, to: int | None = None) -> Array:
         """Returns the count before the change."""

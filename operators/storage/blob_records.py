@@ -11,6 +11,7 @@ from operators.arrays import allocate, describe, is_array, to_host
 from operators.checks import require
 from operators.cuda.runtime import gpu_holding
 from operators.errors import BadInput
+from operators.interruptions import freed_at_fork
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import BlobProto, DBReaderProto, TensorProto
 from operators.proto.tensors import elements_of, to_proto
@@ -101,7 +102,7 @@ def _object_of(proto: BlobProto) -> Any:
     if proto.type == _STRING:
         return proto.content
     if proto.type == _MUTEX:
-        return threading.Lock()
+        return freed_at_fork(threading.Lock())
     if proto.type == _COUNTER:
         count = whole_tensor(proto.tensor)
         require(count.size == 1 and count.dtype == np.int64, "is a counter, but does not hold one int64")

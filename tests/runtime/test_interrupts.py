@@ -12,7 +12,7 @@ from netbuilder import core
 from operators.primitives import host_matmul
 from tests.compiler import models
 from tests.compiler.twins import Twins
-from tests.runtime.helpers import feed
+from tests.runtime.helpers import feed, run_python
 
 FOR_EVER = 10**12
 
@@ -71,3 +71,42 @@ def test_a_dag_leaves_no_thread_waiting():
         workspace.RunOperatorOnce(core.CreateOperator("EnqueueBlobs", [name, "item"], "item"))
     workspace.RunNet(net)  # a thread left over would have taken an item
     assert [workspace.FetchBlob(name + "_item")[0] for name in "ab"] == [ord("a"), ord("b")]
+
+
+PRESSED_WHILE_LOADING = """
+    import signal, sys
+    import numpy as np, workspace
+    from netbuilder import core
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    presses = 0
+
+    def press(event, arguments):
+        global presses
+        is_import = event == "import" and arguments[0].startswith(("operators.", "llvmlite.", "numba."))
+        if is_import or (event == "open" and str(arguments[0]).startswith({cache!r})):
+            presses += 1
+            if presses % 3 == 0 and presses < 1000:
+                signal.raise_signal(signal.SIGINT)
+
+    def run():
+        net = core.Net("n")
+        net.Scale("x", "y", scale=2.0).Erf([], "z")
+        workspace.FeedBlob("x", np.float32([0, 4]))
+        workspace.RunNetOnce(net)
+        return workspace.FetchBlob("y").tolist() + workspace.FetchBlob("z").tolist()
+
+    sys.addaudithook(press)
+    for attempt in range(1000):
+        try:
+            print(run(), attempt > 0)
+            break
+        except KeyboardInterrupt:
+            pass
+"""
+
+
+def test_while_operators_and_the_compiler_load_and_kernels_are_compiled(tmp_path):
+    script = PRESSED_WHILE_LOADING.format(cache=str(tmp_path))
+    out, _ = run_python(script, NETBUILDER_ENGINE="compiler", NETBUILDER_CACHE_DIR=tmp_path, NUMBA_CACHE_DIR=tmp_path)
+    assert out == "[0.0, 8.0, 0.0, 1.0] True\n"

@@ -1,5 +1,6 @@
 """Compiling with a cold cache, in child processes: the notice, odd installs, races, and every vector width."""
 
+import itertools
 import pickle
 import shutil
 import sys
@@ -41,9 +42,20 @@ def test_processes_fill_the_users_cache_together_when_the_install_is_read_only(t
     assert run_python(SMALLEST, **options) == ("[0. 2.]\n", "")
     assert set(install.rglob("*")) == before
 
-    for index in (tmp_path / "cache").rglob("*.nbi"):  # as a power cut may leave them
-        index.write_bytes(b"")
+
+def test_a_damaged_cache_is_made_again(tmp_path):
+    options = {"NETBUILDER_CACHE_DIR": tmp_path, "NUMBA_CACHE_DIR": tmp_path}
+    run_python(SMALLEST, **options)
+    kept = {path: path.read_bytes() for path in sorted(tmp_path.rglob("*")) if path.is_file()}
+    damages = [
+        lambda data: data[: (at := data.find(b"\x7fELF") + 64)] + bytes(512) + data[at + 512 :],  # the machine code
+        lambda data: data[: len(data) // 2],
+        lambda data: next(other for other in kept.values() if other != data),
+    ]
+    for (path, data), damage in zip(kept.items(), itertools.cycle(damages)):
+        path.write_bytes(damage(data))
     assert run_python(SMALLEST, **options) == ("[0. 2.]\n", NOTICE)
+    assert run_python(SMALLEST, **options) == ("[0. 2.]\n", "")
 
 
 SEVERAL_KERNELS = """

@@ -12,6 +12,7 @@ from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.translator import Translation
 from operators import Array, NetError
 from operators.errors import nearest
+from operators.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.store import Workspace
 
@@ -40,7 +41,7 @@ class Caffe2Rep(BackendRep):
         self.uninitialized = list(translation.inputs)
         self.workspace = Workspace()
         self._outputs = namedtupledict("Outputs", list(self.predict_net.external_output))
-        self._running = threading.Lock()
+        self._running = freed_at_fork(threading.RLock())
         self._fill(translation.constants)
         self._net = self.workspace.create_net(self.predict_net, input_blobs=self.uninitialized)
 

@@ -1,5 +1,6 @@
-"""Compiles one version of a kernel, and keeps it in numba's cache."""
+"""Compiles one version of a kernel, and keeps it with a checksum in numba's cache folder."""
 
+import contextlib
 import functools
 import hashlib
 import pickle
@@ -11,9 +12,12 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.compiler import Compiler
+from numba.core.serialize import dumps
 
 from operators.cpu.native import host
+from operators.storage.atomic import FileError, atomic_write
 
 
 class NotKept(Exception):
@@ -46,19 +50,50 @@ class _Refusing(Compiler):
         raise NotKept
 
 
+class _CheckedFiles:
+    """Takes the place of numba's index and data files, from which it would run damaged machine code."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self._folder, self._name = folder, name
+
+    def _path(self, key: object) -> Path:
+        return Path(self._folder, f"{self._name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:10]}.kernel")
+
+    def _checksum(self, key: object, body: bytes) -> bytes:
+        return hashlib.sha256(self._path(key).name.encode() + body).hexdigest().encode()
+
+    def load(self, key: object) -> Any:
+        with contextlib.suppress(OSError):
+            checksum, _, body = self._path(key).read_bytes().partition(b"\n")
+            if checksum == self._checksum(key, body):
+                return pickle.loads(body)
+        return None
+
+    def save(self, key: object, kernel: Any) -> None:
+        body = dumps(kernel)
+        with contextlib.suppress(FileError), atomic_write(self._path(key)) as file:  # a full disk only costs time
+            file.write(self._checksum(key, body) + b"\n" + body)
+
+
+class _CheckedCache(FunctionCache):
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base)
+
+
 def build(function: Any, name: str, codes: str, may_compile: bool) -> Any:
     """Without `may_compile` it raises NotKept, unless there is no cache that another process could fill."""
     label = codes.replace("_", "").replace("?", "o").encode().hex()  # some file systems ignore case
     version = types.FunctionType(function.__code__, function.__globals__, f"{name}_{label}", None, function.__closure__)
     version.__qualname__ = f"{version.__name__}_{_fingerprint(function.__code__.co_filename)}"
     parameters = [numba.int64 if c == "_" else numba.types.CPointer(numba.from_dtype(np.dtype(c))) for c in codes]
-    cfunc = functools.partial(numba.cfunc, numba.void(*parameters), error_model="numpy", _nrt=False)
-    cached = cfunc(cache=True, pipeline_class=_Announcing if may_compile else _Refusing)
+    options = {"error_model": "numpy", "_nrt": False}
+    cfunc = functools.partial(CFunc, version, (parameters, numba.void), {}, options)
     try:
-        try:
-            return cached(version)
-        except (EOFError, pickle.UnpicklingError):  # a crash or a full disk has cut the kept copy short
-            FunctionCache(version).flush()
-            return cached(version)
+        kernel = cfunc(_Announcing if may_compile else _Refusing)
+        kernel._cache = _CheckedCache(version)
+        kernel.compile()
     except (RuntimeError, OSError):  # nowhere to keep it
-        return cfunc(pipeline_class=_Announcing)(version)
+        kernel = cfunc(_Announcing)
+        kernel.compile()
+    return kernel

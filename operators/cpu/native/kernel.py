@@ -5,18 +5,17 @@ Each output element belongs to one share, so results do not depend on the number
 """
 
 import contextlib
-import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba.extending import register_jitable
 
 from operators.cpu.native.building import NotKept, build
+from operators.interruptions import setting_up
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 SCRATCH_BYTES = 1 << 24  # of each thread, and mostly never touched; `scratch` is its address
-_compiling = threading.RLock()
 
 
 def inlined(function: Function) -> Function:
@@ -67,6 +66,6 @@ class Kernel:
         return codes not in self._versions
 
     def _load(self, codes: str, may_compile: bool) -> None:
-        with _compiling:
+        with setting_up():
             if codes not in self._versions:
                 self._versions[codes] = build(self.function, self.name, codes, may_compile)
