@@ -9,22 +9,6 @@ from operators.proto.caffe2_pb2 import OperatorDef
 from operators.registry import Operator, find
 
 
-def joined_name(blob: str, part: str) -> str:
-    """Where the "indices" or the "values" of a blob's several sparse gradients are joined."""
-    return f"{blob}_grad_{part}_concat"
-
-
-def advice_on_making(output: str) -> str:
-    """What to add to the error of an operator that the user never wrote. Shapes are unknown until it runs."""
-    table = output.removesuffix(joined_name("", "indices"))
-    if table == output:
-        return ""
-    return (
-        f"\n  '{table}' is looked up more than once, and its sparse gradients are joined, so the ids must be of one"
-        " type, not scalars, and differ only in their first axis. Flatten them, or give Gather dense_gradient=True"
-    )
-
-
 class GradientSlice(NamedTuple):
     """A sparse gradient: `values[i]` belongs to the row `indices[i]`. Repeated indices add up."""
 
@@ -68,6 +52,7 @@ class Gradient:
         self.differentiate = differentiate  # for operators that hold a sub-net
         self.ops: list[OperatorDef] = []
         self.values_needed: set[str] = set()  # inputs that are read as they were before the operator ran
+        self.vectors: set[str] = set()  # the ids of sparse gradients that the operator takes only with one axis
         self._names = names
 
     @functools.cached_property

@@ -9,7 +9,7 @@ from netbuilder.autodiff.naming import GradientNames, blobs_of
 from netbuilder.graph.references import BlobReference, as_list
 from operators.core.nets import Version, backward_slice, device_of, make_op, versions_of
 from operators.errors import NetError, nearest
-from operators.gradient import BlobGradient, Gradient, GradientSlice, joined_name
+from operators.gradient import BlobGradient, Gradient, GradientSlice
 from operators.proto.caffe2_pb2 import CPU, OperatorDef
 
 Seeds = Mapping[str, BlobGradient | None]  # None stands for ones
@@ -52,6 +52,7 @@ class BackwardPass:
         self._names = GradientNames(name for i in self._path for side in self._ssa[i] for name, _ in side)
         self._shares: defaultdict[Version, list[BlobGradient]] = defaultdict(list)
         self._ours: set[str] = set()  # blobs that this pass has written, and so may add to
+        self._vectors: set[str] = set()  # ids that are known to have one axis
         self._residents = self._find_residents()
         self._seed(seeds)
 
@@ -103,6 +104,7 @@ class BackwardPass:
             g = Gradient(op, incoming, self._names, sub_net_gradient)
             make_gradient(g)
             self._check_nothing_overwritten(g, dict(reads), dict(writes))
+            self._vectors |= g.vectors
             for made in g.ops:
                 self._emit(made, op)
             for version, gradient in zip(reads, g.of_inputs):
@@ -166,9 +168,14 @@ class BackwardPass:
         return target
 
     def _concatenate(self, name: str, slices: list[GradientSlice], source: OperatorDef) -> GradientSlice:
-        joined = GradientSlice(*(self._names.temporary(joined_name(name, part)) for part in GradientSlice._fields))
-        for parts, target in zip(zip(*slices), joined):
-            self._add("Concat", list(parts), [target, target + "_split"], source, axis=0)
+        joined = GradientSlice(*(self._names.temporary(f"{name}_grad_{part}_concat") for part in GradientSlice._fields))
+        indices, values = map(list, zip(*slices))
+        self._add("Concat", indices, [joined.indices, joined.indices + "_split"], source, axis=0, sparse_part="indices")
+        outputs = [joined.values, joined.values + "_split"]
+        if self._vectors.issuperset(indices):  # Caffe2 can run this form too
+            self._add("Concat", values, outputs, source, axis=0)
+        else:
+            self._add("Concat", values + indices, outputs, source, axis=0, sparse_part="values")
         return joined
 
 

@@ -28,20 +28,23 @@ class Recipe:
     factors: list[str] = field(default_factory=list)  # the sources that the gradient is proportional to
 
 
-def _joins_look_ups(op: OperatorDef) -> bool:
-    return op.type == "Concat" and any(f"_grad_{part}_concat" in op.output[0] for part in GradientSlice._fields)
+def _joins_pooled_look_ups(op: OperatorDef) -> bool:
+    """Other look-ups' ids may be scalars, which cannot be gathered until they have been joined."""
+    is_join = op.type == "Concat" and "_grad_values_concat" in op.output[0]
+    return is_join and all(argument.name != "sparse_part" for argument in op.arg)
 
 
 def recipe_of(ops: Sequence[OperatorDef], gradient: GradientSlice) -> Recipe:
     """`ops` end with the backward pass."""
     last_write = {name: position for position, op in enumerate(ops) for name in writes_of(op)}
-    recipe = Recipe()
+    recipe, end = Recipe(), last_write.get(str(gradient.values))
+    joined = set(map(str, gradient)) if end is not None and _joins_pooled_look_ups(ops[end]) else ()
 
     def follow(name: str, is_factor: bool) -> None:
         position = last_write.get(name, -1)
         op = ops[position] if position >= 0 else OperatorDef()
         repeatable = all(last_write.get(input, -1) < position for input in op.input)
-        if repeatable and _joins_look_ups(op):
+        if repeatable and name in joined:
             for part in op.input:
                 follow(part, is_factor)
             recipe.positions.append(position)

@@ -77,5 +77,6 @@ def update_initializer(
     default_operator_name_and_kwargs: Fill,
 ) -> Initializer:
     """An initializer of the given class (or the plain one) that uses the given fill (or the default)."""
-    operator_name, arguments = operator_name_and_kwargs or default_operator_name_and_kwargs
+    # Caffe2 ignores further items, and published scripts pass them.
+    operator_name, arguments, *_ = operator_name_and_kwargs or default_operator_name_and_kwargs
     return (initializer_class or Initializer)(operator_name, **arguments)

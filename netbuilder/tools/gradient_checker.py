@@ -21,6 +21,8 @@ __all__ = ["GradientChecker", "NetGradientChecker", "getGradientForOp"]
 
 def _central_differences(loss: Callable[[Array], float], at: Array, step: float) -> Array:
     estimate, x = np.zeros_like(at), at.copy()
+    if at.dtype.kind in "iu":  # a fraction of a step would not move an integer
+        estimate, step = estimate.astype(np.float64), max(round(step), 1)
     for index in np.ndindex(at.shape):
         x[index] = high = at[index] + at.dtype.type(step)
         above = loss(x)

@@ -12,6 +12,7 @@ from netbuilder.graph.references import BlobLike, BlobReference
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.errors import demand
+from netbuilder.training.repeats import refuse_repeat
 from netbuilder.training.state import ledger_of, on_host, placed_on
 from operators.errors import NetError
 from operators.gradient import GradientSlice
@@ -64,14 +65,21 @@ def apply_gradients(
     devices = InferBlobDevices(net) | InferBlobDevices(init_net)
     plan = [(info, info.optimizer if overridable and info.optimizer else optimizer) for info in infos]
     for info, chosen in plan:
+        refuse_repeat(chosen, net, info)
         chosen.prepare(net, init_net, info)
     _separate_gradients(model, [info for info, chosen in plan if chosen.overwrites_gradient], devices)
-    multipliers = [] if max_gradient_norm is None else [_norm_ratio(model, infos, devices, max_gradient_norm)]
-    if multipliers := multipliers + ([_injection(model)] if allow_lr_injection else []):
-        optimizer.add_lr_multiplier(_product(model, [*multipliers, optimizer._lr_multiplier]))
-    for info, chosen in plan:
-        with placed_on(get_param_device(info.blob, info.grad, devices)):
-            chosen(net, init_net, info)
+    ratio = None if max_gradient_norm is None else _norm_ratio(model, infos, devices, max_gradient_norm)
+    injection = _injection(model) if allow_lr_injection else None
+    own = {chosen: chosen._lr_multiplier for _, chosen in plan}
+    try:
+        for chosen, multiplier in own.items():
+            chosen.add_lr_multiplier(_product(model, [ratio, injection if chosen is optimizer else None, multiplier]))
+        for info, chosen in plan:
+            with placed_on(get_param_device(info.blob, info.grad, devices)):
+                chosen(net, init_net, info)
+    finally:  # the next model or the next parameters must not get this norm
+        for chosen, multiplier in own.items():
+            chosen.add_lr_multiplier(multiplier)
 
 
 def _separate_gradients(model: ModelHelper, overwritten: Sequence[ParameterInfo], devices: Devices) -> None:
@@ -92,6 +100,8 @@ def _squared_norm(model: ModelHelper, info: ParameterInfo, number: int) -> BlobR
     net, values, dtype = model.net, values_of(info.grad), ledger_of(model.param_init_net).facts(info.blob).dtype
     if dtype == np.float16:  # its squares overflow at 256
         values = net.HalfToFloat(values, net.NextScopedBlob(f"grad_{number}_fp32"))
+    if isinstance(info.grad, GradientSlice):  # the rows of a repeated id add up before they are squared
+        values = net.DeduplicateGradientSlices(GradientSlice(info.grad.indices, values)).values
     total = net.SumSqrElements(values, net.NextScopedBlob(f"grad_{number}_squared_sum"))
     return total if dtype in (np.float16, np.float32) else net.Cast(total, to=DataType.FLOAT)
 
@@ -126,8 +136,8 @@ def _injection(model: ModelHelper) -> BlobReference:
     return blob
 
 
-def _product(model: ModelHelper, factors: Sequence[BlobReference | None]) -> BlobReference:
-    product, *others = dict.fromkeys(factor for factor in factors if factor is not None)
+def _product(model: ModelHelper, factors: Sequence[BlobReference | None]) -> BlobReference | None:
+    product, *others = dict.fromkeys(factor for factor in factors if factor is not None) or [None]
     with on_host():
         for factor in others:
             product = model.net.Mul([product, factor], model.net.NextScopedBlob("lr_multiplier"), broadcast=1)

@@ -18,6 +18,7 @@ from netbuilder.tools.utils import BuildUniqueMutexIter
 from netbuilder.training import stages as standard_stages
 from netbuilder.training.applying import apply_gradients
 from netbuilder.training.errors import demand
+from netbuilder.training.repeats import note_applied, refuse_repeat
 from netbuilder.training.schedules import Policy, Schedule
 from netbuilder.training.shared_backward import SharedBackward
 from netbuilder.training.stages import Stage
@@ -50,6 +51,7 @@ class Optimizer:
     """
 
     uses_master_copy: ClassVar[bool] = True
+    changes_only_the_gradient: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -77,6 +79,7 @@ class Optimizer:
         self._aux_params = AuxOptimizerParams([], [])
         self._noted: set[str] = set()
         self._lr_multiplier: BlobReference | None = None
+        self._suffixes: dict[str, dict[str, str]] = {}  # by net and multiplier, for the name of the scaled rate
         self._instance_num = next(_instances[type(self).__name__])
 
     def _understands(self, keyword: str) -> bool:
@@ -149,8 +152,10 @@ class Optimizer:
             param = ParameterInfo(None, BlobReference(param), grad=grad)
         if param.grad is None:
             raise NetError(f"'{param.blob}' has no gradient, so {type(self).__name__} has nothing to update")
+        refuse_repeat(self, net, param)
         with placed_on(ledger_of(param_init_net).facts(param.blob).device):
             self._run(net, param_init_net, param)
+        note_applied(self, net, param)
 
     def prepare(self, net: Net, param_init_net: Net, param_info: ParameterInfo) -> Update:
         update = Update(self, net, param_init_net, param_info, param_info.blob, _reference(param_info.grad))
@@ -232,9 +237,12 @@ class Optimizer:
             self._emit_rate(self._schedule(policy, kwargs), net, counter, base_learning_rate, rate)
         if self._lr_multiplier is None:
             return BlobReference(rate, net), counter
-        scaled = self.device_blob("scaled_lr")
+        # Each minimize() has a norm of its own, and so a rate of its own.
+        suffixes = self._suffixes.setdefault(net.Name(), {})
+        suffix = suffixes.setdefault(str(self._lr_multiplier), f"_{len(suffixes)}" if suffixes else "")
+        scaled = self.device_blob("scaled_lr" + suffix)
         if not net.BlobIsDefined(scaled):
-            multiplier = net.CopyFromCPUInput(self._lr_multiplier, self.device_blob("lr_multiplier"))
+            multiplier = net.CopyFromCPUInput(self._lr_multiplier, self.device_blob("lr_multiplier" + suffix))
             net.Mul([rate, multiplier], scaled, broadcast=1)
         return BlobReference(scaled, net), counter
 
@@ -266,11 +274,19 @@ class Optimizer:
     def get_auxiliary_parameters(self) -> AuxOptimizerParams:
         return self._aux_params
 
+    def get_cpu_blob_name(self, base_str: str, node_name: str = "") -> str:
+        """The name of one of this optimizer's blobs on the host. That of its rate is "lr"."""
+        return f"{type(self).__name__}_{self._instance_num}_{base_str}{node_name}_cpu"
+
+    def get_gpu_blob_name(self, base_str: str, gpu_id: int, node_name: str = "") -> str:
+        return f"{type(self).__name__}_{self._instance_num}_{base_str}{node_name}_gpu{gpu_id}"
+
     def make_unique_blob_name(self, base_str: str) -> str:
         """A name that belongs to this optimizer and the current device."""
         device = current_device()
-        place = f"gpu{device.device_id}" if device.device_type == caffe2_pb2.CUDA else "cpu"
-        return f"{type(self).__name__}_{self._instance_num}_{base_str}{device.node_name}_{place}"
+        if device.device_type == caffe2_pb2.CUDA:
+            return self.get_gpu_blob_name(base_str, device.device_id, device.node_name)
+        return self.get_cpu_blob_name(base_str, device.node_name)
 
     def device_blob(self, name: str) -> BlobReference:
         return ScopedBlobReference(self.make_unique_blob_name(name))

@@ -179,9 +179,10 @@ class WeightDecayBuilder(Optimizer):
 
     needs_rate = False
     uses_master_copy = False
+    changes_only_the_gradient = True
 
     def __init__(self, weight_decay: float) -> None:
-        super().__init__(stages=[stages.weight_decay(weight_decay)])
+        super().__init__(stages=[stages.weight_decay(weight_decay, "wd")])  # scripts feed Caffe2's `wd_0_0`
         self.weight_decay = weight_decay
 
     def check(self, update: Update) -> None:

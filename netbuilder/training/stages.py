@@ -57,12 +57,13 @@ def merge_repeats(aggregator: str = "sum") -> Stage:
     return stage
 
 
-def weight_decay(amount: float) -> Stage:
-    """Adds `amount * param` to a dense gradient."""
+def weight_decay(amount: float, name: str | None = None) -> Stage:
+    """Adds `amount * param` to a dense gradient. The name of the blob that holds the amount starts with `name`."""
 
     def stage(update: Update) -> None:
         update.require_dense("weight decay")
-        update.net.WeightedSum([update.grad, update.constant(1), update.param, update.constant(amount)], update.grad)
+        one, decay = update.constant(1), update.constant(amount, name)
+        update.net.WeightedSum([update.grad, one, update.param, decay], update.grad)
 
     return stage
 
@@ -80,10 +81,11 @@ def decoupled_weight_decay(amount: float) -> Stage:
 
 
 def clip_value(low: float, high: float) -> Stage:
-    """Holds each element of the gradient to [low, high]."""
+    """Holds each element of the gradient to [low, high]. The rows of a repeated id are summed first."""
     demand(low <= high, f"the lower bound {low} is above the upper bound {high}")
 
     def stage(update: Update) -> None:
+        merge_repeats()(update)
         update.net.Clip(update.values, update.values, min=float(low), max=float(high))
 
     return stage
@@ -99,7 +101,8 @@ def clip_norm(threshold: float, p: int = 2) -> Stage:
     demand(threshold > 0 and p in (1, 2), f"clipping needs a positive threshold and p=1 or 2, not {threshold} and {p}")
 
     def stage(update: Update) -> None:
-        norm = norm_of(update.net, update.values, p)
+        whole = update.net.DeduplicateGradientSlices(update.grad).values if update.sparse else update.grad
+        norm = norm_of(update.net, whole, p)
         update.net.ClipTensorByScaling([update.values, norm], update.values, threshold=float(threshold))
 
     return stage

@@ -59,6 +59,7 @@ class Ledger:
         self._init_net = weakref.ref(init_net)
         self._facts: dict[str, Facts] = {}
         self.state: dict[str, None] = {}  # in the order of creation
+        self.named_constants: dict[str, float] = {}
 
     @property
     def init_net(self) -> Net:

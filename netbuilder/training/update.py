@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import DTypeLike
 
 from netbuilder.graph.net import Net
-from netbuilder.graph.references import BlobReference, ScopedBlobReference
+from netbuilder.graph.references import BlobReference, ScopedBlobReference, ScopedName
 from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.errors import demand
 from netbuilder.training.state import Facts, StateShape, current_device, ledger_of
@@ -66,11 +66,16 @@ class Update:
         """Lists a blob that was made elsewhere among those that a checkpoint needs."""
         ledger_of(self.init_net).state[str(blob)] = None
 
-    def constant(self, value: float) -> BlobReference:
-        """A float32 of shape [1] on the parameter's device, made once by the init net."""
-        device = current_device()
-        stem = "ONE" if value == 1 else f"constant_{value:.9g}"
-        blob = ScopedBlobReference(f"{stem}_{device.device_type}_{device.device_id}{device.node_name}", self.init_net)
+    def constant(self, value: float, name: str | None = None) -> BlobReference:
+        """A float32 of shape [1] on the parameter's device, made once by the init net.
+
+        It is called `<name>_<device>`, unless another value has that name already.
+        """
+        device, values = current_device(), ledger_of(self.init_net).named_constants
+        place = f"_{device.device_type}_{device.device_id}{device.node_name}"
+        if name is None or values.setdefault(ScopedName(name + place), value) != value:
+            name = "ONE" if value == 1 else f"constant_{value:.9g}"
+        blob = ScopedBlobReference(name + place, self.init_net)
         if not self.init_net.BlobIsDefined(blob):
             self.init_net.ConstantFill([], blob, shape=[1], value=float(value))
         return blob

@@ -11,7 +11,7 @@ from operators.cpu.native.kernel import Kernel, share
 from operators.cpu.native.memory import pointer_to, shift
 from operators.cpu.native.vectors import Pointer, lanes, load, store
 from operators.cpu.program import Addresses
-from operators.tensor.joins import Seam
+from operators.tensor.joins import Seam, laid_out
 from operators.types import Array
 
 _WORD = np.dtype(np.float32)  # any dtype of a multiple of its size is moved as these, bit for bit
@@ -52,7 +52,8 @@ def _launch(b: Launcher, whole: Array, parts: tuple[Array, ...], axis: int, spli
 
 
 @lowers("Concat")
-def _(b: Builder, *parts: Array, seam: Seam) -> None:
+def _(b: Builder, *inputs: Array, seam: Seam, sparse_part: str) -> None:
+    parts = laid_out(inputs, sparse_part)
     first = parts[0]
     axis = seam.axis_of(first, extra=seam.is_new)
     rest = axis + (not seam.is_new)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from operators import Array, BadInput, Context, Index, Operator, Rate, Real, operator
+from operators import Array, BadInput, Context, Index, Operator, Real, operator
 from operators.arrays import along_rows, describe, namespace, placeholder
 from operators.checks import check_indices, check_lengths, check_rank, check_size, require
 from operators.optim import rules
+from operators.optim.rules import AddedRate
 from operators.primitives import segment_ids
 
 _PAIR = [(0, 0), (1, 1)]
@@ -53,7 +54,7 @@ def _as_state(squares: Array, param: Array) -> Array:
 
 @operator("Adagrad", outputs=(2, 4), in_place=_PAIR)
 def adagrad(
-    param: Real, squares: Array, grad: Real, lr: Rate, *, settings: Settings, decay: float = 1.0, context: Context
+    param: Real, squares: Array, grad: Real, lr: AddedRate, *, settings: Settings, decay: float = 1.0, context: Context
 ) -> tuple[Array, ...]:
     """squares = decay * squares + grad²; param += lr * grad / (sqrt(squares) + epsilon). May output rates and steps."""
     report = len(context.outputs) > 2
@@ -68,7 +69,14 @@ def _shape(param: Array, squares: Array, *_: Array, **__: Any) -> tuple[Array, .
 def _declare_sparse(name: str, row_wise: bool, doc: str) -> Operator:
     @operator(name, outputs=2, updates=_PAIR, shape=_shape)
     def sparse(
-        param: Real, squares: Array, indices: Index, grad: Real, lr: Rate, *, settings: Settings, decay: float = 1.0
+        param: Real,
+        squares: Array,
+        indices: Index,
+        grad: Real,
+        lr: AddedRate,
+        *,
+        settings: Settings,
+        decay: float = 1.0,
     ) -> tuple[Array, ...]:
         require(decay == 1, "sparse Adagrad does not support a 'decay' other than 1")
         rule = functools.partial(adagrad_rule, lr=rules.scalar(lr, param), settings=settings, row_wise=row_wise)
@@ -105,7 +113,7 @@ def _places(lengths: Array, total: int) -> Array:
 def _declare_fused(name: str, sparse: Operator, mean: bool) -> None:
     @operator(name, outputs=2, updates=_PAIR, shape=_shape, ignores=["round_option"])
     def fused(
-        param: Real, squares: Array, indices: Index, grad: Real, lr: Rate, lengths: Index, *, settings: Settings
+        param: Real, squares: Array, indices: Index, grad: Real, lr: AddedRate, lengths: Index, *, settings: Settings
     ) -> tuple[Array, ...]:
         return sparse(param, squares, indices, _spread(grad, lengths, indices, param, mean=mean), lr, settings=settings)
 
@@ -120,7 +128,7 @@ def _declare_weighted(name: str, row_wise: bool, approximate: bool) -> None:
         weights: Real,
         indices: Index,
         grad: Real,
-        lr: Rate,
+        lr: AddedRate,
         lengths: Index,
         *,
         settings: Settings,

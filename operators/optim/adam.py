@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from operators import AnyReal, Array, Index, Operator, Rate, Real, operator
+from operators import AnyReal, Array, Index, Operator, Real, operator
 from operators.checks import require
 from operators.optim import rules
 from operators.optim.counters import count_in
+from operators.optim.rules import AddedRate
 
 _TRIPLE = [(0, 0), (1, 1), (2, 2)]
 _LEAST_SAMPLES = 5  # RAdam distrusts a variance that was estimated from fewer
@@ -71,7 +72,7 @@ def _rule(param: Array, lr: Array, counter: Array, settings: Settings, **variant
 
 @operator("Adam", outputs=(3, 4), in_place=_TRIPLE, host_inputs=[5])
 def adam(
-    param: Real, first: AnyReal, second: AnyReal, grad: Real, lr: Rate, counter: Index, *, settings: Settings
+    param: Real, first: AnyReal, second: AnyReal, grad: Real, lr: AddedRate, counter: Index, *, settings: Settings
 ) -> tuple[Array, ...]:
     """param += lr * direction, from bias-corrected moving means of grad and grad². May output the direction."""
     return rules.update_dense(_rule(param, lr, counter, settings), [param, first, second], grad)
@@ -85,7 +86,7 @@ def _declare_sparse(name: str, row_wise: bool, doc: str) -> Operator:
         second: AnyReal,
         indices: Index,
         grad: Real,
-        lr: Rate,
+        lr: AddedRate,
         counter: Index,
         *,
         settings: Settings,

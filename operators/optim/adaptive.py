@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators import AnyReal, Array, Index, Rate, Real, operator
+from operators import AnyReal, Array, Index, Real, operator
 from operators.checks import require
 from operators.optim.rules import (
+    AddedRate,
     Rule,
     scalar,
     squared_norm,
@@ -39,7 +40,7 @@ class Adadelta:
 
 @operator("Adadelta", outputs=3, in_place=_TRIPLE)
 def adadelta(
-    param: Real, squares: AnyReal, steps: AnyReal, grad: Real, lr: Rate, *, settings: Adadelta
+    param: Real, squares: AnyReal, steps: AnyReal, grad: Real, lr: AddedRate, *, settings: Adadelta
 ) -> tuple[Array, ...]:
     """param += lr * grad * sqrt((the moving mean of step² + epsilon) / (that of grad² + epsilon))."""
     return update_dense(settings.rule(scalar(lr, param)), [param, squares, steps], grad)
@@ -47,7 +48,7 @@ def adadelta(
 
 @operator("SparseAdadelta", outputs=3, updates=_TRIPLE, shape=unchanged(3))
 def sparse_adadelta(
-    param: Real, squares: AnyReal, steps: AnyReal, indices: Index, grad: Real, lr: Rate, *, settings: Adadelta
+    param: Real, squares: AnyReal, steps: AnyReal, indices: Index, grad: Real, lr: AddedRate, *, settings: Adadelta
 ) -> tuple[Array, ...]:
     """Adadelta on the rows that `indices` names, one id after another."""
     return update_sparse(settings.rule(scalar(lr, param)), [param, squares, steps], indices, grad)
@@ -61,7 +62,7 @@ def _wngrad_step(scale: Array, grad: Array, lr: Array, epsilon: float, *, sparse
 
 
 @operator("Wngrad", outputs=(2, 4), in_place=_PAIR)
-def wngrad(param: Real, scale: AnyReal, grad: Real, lr: Rate, *, epsilon: float = 1e-5) -> tuple[Array, ...]:
+def wngrad(param: Real, scale: AnyReal, grad: Real, lr: AddedRate, *, epsilon: float = 1e-5) -> tuple[Array, ...]:
     """param += lr * grad / scale, and then scale += |grad|² / scale. May output the rate and the step."""
     rate, new_scale = _wngrad_step(scale, grad, lr, epsilon)
     param, step = update_dense(lambda param, grad: (param + rate * grad, rate * grad), [param], grad)
@@ -70,7 +71,7 @@ def wngrad(param: Real, scale: AnyReal, grad: Real, lr: Rate, *, epsilon: float 
 
 @operator("SparseWngrad", outputs=2, updates=_PAIR, shape=unchanged(2))
 def sparse_wngrad(
-    param: Real, scale: AnyReal, indices: Index, grad: Real, lr: Rate, *, epsilon: float = 1e-5
+    param: Real, scale: AnyReal, indices: Index, grad: Real, lr: AddedRate, *, epsilon: float = 1e-5
 ) -> tuple[Array, ...]:
     """Wngrad on the rows that `indices` names. The scale changes once, after them all."""
     rate, new_scale = _wngrad_step(scale, grad, lr, epsilon, sparse=True)
@@ -97,7 +98,9 @@ class Storm:
 
 
 @operator("Storm", outputs=3, in_place=_TRIPLE)
-def storm(param: Real, moment: AnyReal, total: AnyReal, grad: Real, lr: Rate, *, settings: Storm) -> tuple[Array, ...]:
+def storm(
+    param: Real, moment: AnyReal, total: AnyReal, grad: Real, lr: AddedRate, *, settings: Storm
+) -> tuple[Array, ...]:
     """Momentum whose rate is lr / cbrt(beta + the sum of all |grad|²), and which forgets by momentum * rate²."""
     rule, new_total = settings.step(total, grad, lr)
     return (*update_dense(rule, [param, moment], grad), new_total)
@@ -105,7 +108,7 @@ def storm(param: Real, moment: AnyReal, total: AnyReal, grad: Real, lr: Rate, *,
 
 @operator("SparseStorm", outputs=3, updates=_TRIPLE, shape=unchanged(3))
 def sparse_storm(
-    param: Real, moment: AnyReal, total: AnyReal, grad: Real, indices: Index, lr: Rate, *, settings: Storm
+    param: Real, moment: AnyReal, total: AnyReal, grad: Real, indices: Index, lr: AddedRate, *, settings: Storm
 ) -> tuple[Array, ...]:
     """Storm on the rows that `indices` names, one id after another. The sum changes once, before them all."""
     rule, new_total = settings.step(total, grad, lr)

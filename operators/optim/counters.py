@@ -10,12 +10,10 @@ from operators.arrays import describe, namespace, placeholder
 from operators.checks import check_indices, check_size, require
 from operators.primitives import scatter_add
 
-_LAST = np.iinfo(np.int64).max
-
 
 def count_in(counter: Array) -> int:
-    if not (isinstance(counter, np.ndarray) and counter.dtype == np.int64 and counter.size == 1):
-        raise BadInput(f"is {describe(counter)}, but a counter is one int64 on the host", counter)
+    if not (isinstance(counter, np.ndarray) and counter.dtype in (np.int64, np.int32) and counter.size == 1):
+        raise BadInput(f"is {describe(counter)}, but a counter is one int64 or int32 on the host", counter)
     count: int = counter.item()
     if count < 0:
         raise BadInput(f"holds {count}, but a counter cannot be negative", counter)
@@ -28,8 +26,11 @@ def increment(counter: Array) -> None:
 
 
 def _advance(counter: Array) -> Array:
-    require(count_in(counter) < _LAST, "is about to overflow", counter)
-    increment(counter)
+    require(count_in(counter) < np.iinfo(counter.dtype).max, "is about to overflow", counter)
+    if counter.dtype == np.int64:
+        increment(counter)
+    else:  # no compiled kernel counts in an int32, and the atomic instruction is wider than it
+        counter += 1
     return counter
 
 

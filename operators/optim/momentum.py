@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators import AnyReal, Array, Index, Rate, Real, operator
-from operators.optim.rules import scalar, update_dense, update_sparse
+from operators import AnyReal, Array, Index, Real, operator
+from operators.optim.rules import SubtractedRate, scalar, update_dense, update_sparse
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def _descend(
 
 
 @operator("MomentumSGD", outputs=2, in_place=[(0, 0), (1, 1)])
-def momentum_sgd(grad: Real, moment: AnyReal, lr: Rate, *, settings: Momentum) -> tuple[Array, ...]:
+def momentum_sgd(grad: Real, moment: AnyReal, lr: SubtractedRate, *, settings: Momentum) -> tuple[Array, ...]:
     """moment = momentum * moment + lr * grad. Outputs the step to subtract from the parameter, and the moment."""
     return update_dense(functools.partial(momentum_rule, lr=scalar(lr, moment), **vars(settings)), [moment], grad)[::-1]
 
@@ -41,7 +41,9 @@ _UPDATE = {"outputs": 3, "in_place": [(0, 0), (1, 1), (3, 2)]}
 
 
 @operator("MomentumSGDUpdate", **_UPDATE)
-def momentum_sgd_update(grad: Real, moment: AnyReal, lr: Rate, param: Real, *, settings: Momentum) -> tuple[Array, ...]:
+def momentum_sgd_update(
+    grad: Real, moment: AnyReal, lr: SubtractedRate, param: Real, *, settings: Momentum
+) -> tuple[Array, ...]:
     """MomentumSGD that also subtracts its step from the parameter."""
     return update_dense(functools.partial(_descend, lr=scalar(lr, param), settings=settings), [param, moment], grad)[
         ::-1
@@ -50,7 +52,7 @@ def momentum_sgd_update(grad: Real, moment: AnyReal, lr: Rate, param: Real, *, s
 
 @operator("FP16MomentumSGDUpdate", **_UPDATE, ignores=["fp32_update"])
 def decayed_momentum_sgd_update(
-    grad: Real, moment: AnyReal, lr: Rate, param: Real, *, settings: Momentum, weight_decay: float = 0.0
+    grad: Real, moment: AnyReal, lr: SubtractedRate, param: Real, *, settings: Momentum, weight_decay: float = 0.0
 ) -> tuple[Array, ...]:
     """MomentumSGDUpdate with weight decay, computed in at least float32."""
     rule = functools.partial(_descend, lr=scalar(lr, param), settings=settings, weight_decay=weight_decay)
@@ -68,7 +70,7 @@ operator("FP32MomentumSGDUpdate", **_UPDATE)(decayed_momentum_sgd_update.kernel)
     shape=lambda grad, moment, lr, param, indices, **_: (grad, moment, param),
 )
 def sparse_momentum_sgd_update(
-    grad: Real, moment: AnyReal, lr: Rate, param: Real, indices: Index, *, settings: Momentum
+    grad: Real, moment: AnyReal, lr: SubtractedRate, param: Real, indices: Index, *, settings: Momentum
 ) -> tuple[Array, ...]:
     """MomentumSGDUpdate on the rows that `indices` names, one id after another."""
     rule = functools.partial(_descend, lr=scalar(lr, param), settings=settings)
@@ -80,7 +82,7 @@ def rms_prop(
     grad: Real,
     mean_squares: AnyReal,
     moment: AnyReal,
-    lr: Rate,
+    lr: SubtractedRate,
     *,
     decay: float = 0.9,
     momentum: float = 0.0,

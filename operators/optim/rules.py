@@ -5,16 +5,25 @@ state), and then anything else that the operator outputs. It never writes to its
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from operators.arrays import as_matrix, namespace
 from operators.checks import check_indices, check_rank, check_size, require
 from operators.primitives import turns
-from operators.types import Array
+from operators.types import Accepts, Array
 
 Rule = Callable[..., tuple[Array, ...]]
+
+# A rate of the wrong sign climbs the loss without any error, so `help()` states the right one.
+AddedRate: TypeAlias = Annotated[
+    NDArray[Any], Accepts("one floating-point number, negative to descend", "f", single=True)
+]
+SubtractedRate: TypeAlias = Annotated[
+    NDArray[Any], Accepts("one floating-point number, positive to descend", "f", single=True)
+]
 
 
 def working_dtype(param: Array) -> np.dtype[Any]:

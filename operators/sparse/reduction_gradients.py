@@ -30,9 +30,13 @@ def _rows_like(dy: Array, items: int) -> Array:
 
 def _declare_plain(name: str, family: type[Cut], spread: Spread) -> None:
     def shape(dy: Array, key: Array, *, cut: Cut) -> Array:
+        if family is ByUnsortedIds:
+            return placeholder(key.shape + dy.shape[1:], dy.dtype)
         return _rows_like(dy, cut.items(key))
 
     def backward(dy: AnyReal, key: Index, *, cut: Cut) -> Array:
+        if family is ByUnsortedIds and key.ndim != 1:
+            return backward(dy, key.ravel(), cut=cut).reshape(key.shape + dy.shape[1:])
         return spread(cut.segments_of_gradient(key, dy, cut.items(key)), dy)
 
     sized_by = (1,) if family is ByLengths else ()

@@ -18,6 +18,7 @@ from operators.sparse.segments import (
     Segments,
     at_least_float32,
     look_up,
+    one_row_per_id,
     row_count,
     weighted,
 )
@@ -38,6 +39,8 @@ def _pooled(table: Array, indices: Array) -> Array:
 
 def _kernel(reduce: Reduce, sparse: bool) -> Kernel:
     def of_rows(rows: AnyReal, key: Index, *, cut: Cut) -> Array:
+        if isinstance(cut, ByUnsortedIds) and key.ndim != 1:
+            rows, key = one_row_per_id(rows, key), key.ravel()
         return reduce(cut.segments(key, row_count(rows)), rows)
 
     def of_table(table: AnyReal, indices: Index, key: Index, *, cut: Cut) -> Array:
@@ -62,6 +65,8 @@ def _weighted_kernel(sparse: bool) -> Kernel:
 
 def _declare(cut: type[Cut], sparse: bool, reduction: str, words: str, kernel: Kernel) -> Operator:
     def shape(data: Array, *others: Array, cut: Cut, **_: bool) -> Array:
+        if isinstance(cut, ByUnsortedIds) and len(others) == 1 and others[0].ndim != 1:
+            data = one_row_per_id(data, others[0])
         check_rank(data, 1, or_more=True)
         dtype = np.promote_types(data.dtype, np.float32) if sparse else data.dtype
         return placeholder((cut.count(others[-1]), *data.shape[1:]), dtype)
@@ -77,7 +82,10 @@ def _declare(cut: type[Cut], sparse: bool, reduction: str, words: str, kernel: K
 
 
 def _of_data(g: Gradient, sparse: bool) -> str:
-    return g.values_of(g.inputs[0], g.inputs[-2]) if sparse else g.of(g.inputs[0])
+    if not sparse:
+        return g.of(g.inputs[0])
+    g.vectors.add(g.inputs[-2])
+    return g.values_of(g.inputs[0], g.inputs[-2])
 
 
 def _declare_plain(cut: type[Cut], sparse: bool, reduction: str, reduce: Reduce) -> None:

@@ -120,6 +120,13 @@ class ByUnsortedIds(Cut):
         return ByUnsortedIds(row_count(dy)).segments(key, items)
 
 
+def one_row_per_id(rows: Array, ids: Array) -> Array:
+    """Rows that are laid out as their ids are, which may have any rank, along one axis."""
+    row = rows.shape[ids.ndim :]
+    check_shape(rows, ids.shape + row)
+    return rows.reshape(ids.size, *row)
+
+
 def at_least_float32(rows: Array) -> Array:
     return rows.astype(np.float32) if rows.dtype == np.float16 else rows
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Alike, Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
+from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
 from operators.arrays import canonical_axis, namespace
 from operators.checks import check_shape, require
+from operators.sparse.segments import one_row_per_id
 from operators.tensor.extent import integers
 from operators.vision.layout import is_channels_last
 
@@ -40,9 +41,26 @@ def _check_joinable(parts: tuple[Array, ...], axis: int, is_new: bool) -> None:
             raise BadInput(problem, part)
 
 
-def _concat(first: Alike, *others: Alike, seam: Seam) -> tuple[Array, Array]:
-    """The inputs joined along an axis, and the size that each has on it."""
-    parts, axis = (first, *others), seam.axis_of(first, extra=seam.is_new)
+def laid_out(inputs: tuple[Array, ...], sparse_part: str) -> tuple[Array, ...]:
+    """What Concat joins. A sparse gradient's "indices" are flattened, and its "values" are followed by their ids."""
+    if not sparse_part:
+        return inputs
+    if sparse_part == "indices":
+        return tuple(ids.reshape(-1) for ids in inputs)
+    count, rest = divmod(len(inputs), 2)
+    require(sparse_part == "values" and not rest, "'sparse_part' must be 'indices', or 'values' with ids for each")
+    return tuple(map(one_row_per_id, inputs[:count], inputs[count:]))
+
+
+def _concat(first: Array, *others: Array, seam: Seam, sparse_part: str = "") -> tuple[Array, Array]:
+    """The inputs joined along an axis, and the size that each has on it. `sparse_part` is for the backward pass."""
+    parts = laid_out((first, *others), sparse_part)
+    if sparse_part == "indices" and any(ids.dtype != first.dtype for ids in others):
+        parts = tuple(ids.astype(np.int64) for ids in parts)
+    for part in parts:
+        if part.dtype != parts[0].dtype:
+            raise BadInput(f"is {part.dtype}, but must be {first.dtype} like the inputs before it", part)
+    axis = seam.axis_of(parts[0], extra=seam.is_new)
     _check_joinable(parts, axis, seam.is_new)
     if seam.is_new:
         return np.stack(parts, axis), np.ones(len(parts), np.int32)

@@ -12,10 +12,9 @@ from operators.tensor.fills import as_elements
 
 @operator("Unique", outputs=(1, 2), sized_by=(0,))
 def unique(values: Index) -> tuple[Array, Array]:
-    """The distinct values of a vector in ascending order, and the position among them of each element."""
-    check_rank(values, 1)
-    distinct, positions = np.unique(values, return_inverse=True)
-    return distinct, positions.astype(np.int32)
+    """The distinct values in ascending order, and the position among them of each element."""
+    distinct, positions = np.unique(values.ravel(), return_inverse=True)
+    return distinct, positions.astype(np.int32).reshape(values.shape)
 
 
 @operator("FindDuplicateElements", sized_by=(0,))

@@ -133,15 +133,17 @@ def test_the_registry_leaves_operators_unattached():
     assert (wiring(ops), gradients) == (["ReluGradient y g -> x_grad"], {"y": "g", "x": "x_grad"})
 
 
-@pytest.mark.parametrize("first, second", [([[0, 1]], [2]), (1, 2)])
-def test_look_ups_with_unlike_ids_need_a_dense_gradient(first, second):
-    def gradient(**how):
-        net = core.Net("net")
-        return gradient_of_x(net, [net.SumElements(net.Gather(["x", ids], 1, **how)) for ids in "ab"])
+UNLIKE_IDS = [([[0, 1]], [2]), (1, 2), (1, [[2], [1]]), ([[0, 1, 1]], [[2], [0]]), (np.int32([1]), np.int64([1, 2]))]
 
-    for name, value in {"x": X, "a": np.array(first), "b": np.array(second)}.items():
-        workspace.FeedBlob(name, value)
-    with pytest.raises(RuntimeError, match=r"'x' is looked up more than once.*dense_gradient=True"):
-        gradient()
-    counts = np.bincount(np.append(first, second), minlength=3)
-    assert gradient(dense_gradient=True).tolist() == [[count] * 2 for count in counts]
+
+@pytest.mark.parametrize("first, second", UNLIKE_IDS)
+def test_look_ups_with_unlike_ids(net, first, second):
+    workspace.FeedBlob("a", np.array(first))
+    workspace.FeedBlob("b", np.array(second))
+    gradient = net.AddGradientOperators([net.Sqr(net.Gather(["x", ids])) for ids in "ab"])["x"]
+    workspace.CreateNet(net)
+    ids = np.append(second, first)
+    for _ in range(3):
+        workspace.RunNet(net)
+        np.testing.assert_array_equal(workspace.FetchBlob(gradient.indices), ids)
+        np.testing.assert_array_equal(workspace.FetchBlob(gradient.values), 2 * X[ids])

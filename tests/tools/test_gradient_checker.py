@@ -55,3 +55,9 @@ def test_comparing_nets():
     NETS.CompareNets([squaring(), squaring()], [["y"], ["y"]], [0], ["x"], {"x": X, "w": X})
     with pytest.raises(AssertionError, match="differ in the gradient of 'x'"):
         NETS.CompareNets([squaring(), squaring(frozen=True)], [["y"], ["y"]], [0], ["x"], {"x": X, "w": X})
+
+
+def test_an_integer_input_takes_whole_steps():
+    op = core.CreateOperator("Cast", "whole", "real", to=core.DataType.FLOAT, from_type=core.DataType.INT32)
+    agree, _, estimate = gradient_checker.GradientChecker(0.05, 0.005).CheckSimple(op, [np.int32([0, 3, -2])], 0, [0])
+    assert agree and estimate.tolist() == [0, 3, -2]

@@ -10,7 +10,6 @@ from typing import Any
 from operators.arrays import describe
 from operators.core.nets import nets_within
 from operators.errors import BadInput, NetError, NetWarning, OperatorError, nearest
-from operators.gradient import advice_on_making
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
@@ -54,7 +53,6 @@ class Node:
         if subject is not None:
             name = next((name for name, value in zip(self.inputs, values) if value is subject), None)
             problem = f"{'an input' if name is None else repr(name)} {problem}"
-        problem += "".join(map(advice_on_making, self.outputs))
         found = _listing([f"{name} {describe(value)}" for name, value in zip(self.inputs, values)])
         return _error(str(self), problem + (found and f"\n  inputs: {found}"), self.origin)
 

@@ -84,7 +84,10 @@ def default_outputs(ops: Sequence[OperatorDef]) -> list[str]:
         if _is_backward(op) or reads & backward:
             backward.update(op.output)
         unread.update({name: None for name in _results(op) if name not in backward and name not in hidden})
-    return list(unread)
+    # The distinct ids of a gradient that is merged only for its norm are no result.
+    merging = {name for op in ops if not backward.isdisjoint(op.output) for name in op.input}
+    idle = {op.output[0] for op in ops if op.type == "Unique" and not merging.isdisjoint(op.output[1:])}
+    return [name for name in unread if name not in idle]
 
 
 def state_of(ops: Sequence[OperatorDef], outputs: Sequence[str], data: Set[str]) -> list[str]:

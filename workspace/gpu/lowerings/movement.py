@@ -55,7 +55,9 @@ def _copy_parts(draft: Draft, whole: Any, parts: Sequence[Any], axis: int, *, jo
 
 
 @lowers("Concat")
-def concat(draft: Draft, *parts: Any, seam: Any) -> None:
+def concat(draft: Draft, *parts: Any, seam: Any, sparse_part: str) -> None:
+    need(not sparse_part or (sparse_part == "indices" and all(part.ndim == 1 for part in parts)))
+    need(len({part.dtype for part in parts}) == 1)
     _need_copyable(*parts)
     axis = seam.axis_of(parts[0], extra=seam.is_new)
     shapes = [(*part.shape[:axis], *[1] * seam.is_new, *part.shape[axis:]) for part in parts]

@@ -112,8 +112,8 @@ def sparse_to_dense(indices: Value, values: Value, like: Value | None = None, *,
 
 @rule("Unique")
 def unique(values: Value) -> Sequence[Value]:
-    distinct, _, positions = ragged.unique(values)
-    return distinct, cast(positions, np.int32)
+    distinct, _, positions = ragged.unique(t.flat(values))
+    return distinct, t.like(cast(positions, np.int32), values)
 
 
 @rule("FindDuplicateElements")

@@ -57,6 +57,8 @@ def _reduced(rows: Value, key: Value, cut: Cut, reduction: str) -> Value:
 def _declare(family: str, reduction: str, sparse: bool) -> None:
     @rule(f"{'Sparse' * sparse}{family}{reduction}", weights=(0,) * sparse)
     def forward(data: Value, *others: Value, cut: Cut) -> Value:
+        if len(others) == 1 and others[0].ndim != 1:
+            data, others = ragged.one_row_per_id(data, others[0]), (t.flat(others[0]),)
         rows = _wide(t.take(data, others[-2]) if sparse else data)
         y = _reduced(_weighted(rows, others[0]) if reduction == "WeightedSum" else rows, others[-1], cut, reduction)
         return y if sparse else cast(y, data.dtype)
