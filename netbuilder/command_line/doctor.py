@@ -15,6 +15,7 @@ from netbuilder.command_line.console import say, table
 from operators.cpu import threads
 from operators.cuda.runtime import count_devices
 from operators.errors import NetError
+from operators.mpi.launch import HOW_TO_INSTALL
 from workspace.settings import current_engine
 
 _REQUIRED = ("netbuilder", "numpy", "numba", "protobuf", "onnx", "safetensors", "tqdm")
@@ -41,7 +42,7 @@ def _gpus() -> str:
 
 def _mpi() -> str:
     if importlib.util.find_spec("mpi4py") is None:
-        return "none: pip install 'netbuilder[mpi]'"
+        return f"none: {HOW_TO_INSTALL}"
     try:
         done = subprocess.run([sys.executable, "-c", _MPI_PROBE], capture_output=True, timeout=_PATIENCE)
     except subprocess.TimeoutExpired:

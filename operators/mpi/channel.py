@@ -2,11 +2,14 @@
 
 A collective starts by comparing its `terms` among the ranks, so a mismatch is an error before any data moves.
 `what` names the waiting operator in messages. On a channel of one rank nothing here calls MPI.
+
+Before MPI 4, counts have 32 bits. So a tensor goes in pieces, and a parcel, which is padded, is counted in blocks.
 """
 
 import contextlib
 import copy
 import hashlib
+import itertools
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from operators.arrays import allocate, describe
+from operators.arrays import ALIGNMENT, allocate, describe
 from operators.checks import require
 from operators.errors import BadInput
 from operators.mpi.packing import Parcel, unpack
@@ -22,6 +25,9 @@ from operators.mpi.watch import Tally, Watch, name_ranks
 from operators.types import Array
 
 ANY = -1  # source or tag
+
+_PIECE_BYTES = 1 << 30
+_MOST_BLOCKS = 2**31 - 1
 
 
 class Message(NamedTuple):
@@ -35,19 +41,31 @@ def _bytes_of(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
-def _spans(sizes: Sequence[int]) -> tuple[list[int], list[int]]:
-    """MPI's counts and displacements."""
-    return list(sizes), np.cumsum([0, *sizes[:-1]]).tolist()
+def _pieces(array: Array) -> list[Array]:
+    flat, step = array.reshape(-1), _PIECE_BYTES // array.itemsize
+    return [flat[start : start + step] for start in range(0, flat.size, step)]
+
+
+def _starts(sizes: Sequence[int]) -> list[int]:
+    return list(itertools.accumulate(sizes[:-1], initial=0))
 
 
 def _cut(whole: Array, sizes: Sequence[int]) -> list[Array]:
-    return [whole[start : start + size] for size, start in zip(*_spans(sizes))]
+    return [whole[start : start + size] for size, start in zip(sizes, _starts(sizes))]
+
+
+def _room_for(size: int) -> Array:
+    """Memory for the parcels of one call of MPI."""
+    if size > _MOST_BLOCKS * ALIGNMENT:
+        raise BadInput(f"one message would hold {size / 2**30:,.0f} GiB, but the limit is 128 GiB: send it in parts")
+    return allocate((size,), np.uint8)
 
 
 class Channel:
-    def __init__(self, watch: Watch | None = None, comm: Any = None) -> None:
+    def __init__(self, watch: Watch | None = None, comm: Any = None, block: Any = None) -> None:
+        """`block` is MPI's datatype for ALIGNMENT bytes."""
         self._watch: Any = watch
-        self._comm = comm
+        self._comm, self._block = comm, block
         self.rank: int = 0 if comm is None else comm.rank
         self.size: int = 1 if comm is None else comm.size
         self.timeout: float | None = None
@@ -66,6 +84,11 @@ class Channel:
 
     def wait(self, done: Callable[[], object], what: str) -> None:
         self._watch.until(done, what, self.timeout)
+
+    def _in_blocks(self, whole: Array, sizes: Sequence[int]) -> list[Any]:
+        """MPI's description of one parcel for each rank."""
+        counts = [size // ALIGNMENT for size in sizes]
+        return [whole, (counts, _starts(counts)), self._block]
 
     def _tallies(self, left: dict[int, list[Tally]]) -> dict[int, Tally]:
         return {rank: tallies[self._number] for rank, tallies in left.items()}
@@ -102,7 +125,7 @@ class Channel:
         with self.agreed(what, "a new world"):
             comm, request = self._comm.Idup()
             self.wait(request.Test, what)
-        return Channel(self._watch, comm)
+        return Channel(self._watch, comm, self._block)
 
     def barrier(self, what: str) -> None:
         with self.agreed(what, "a barrier"):
@@ -111,22 +134,25 @@ class Channel:
     def allreduce(self, what: str, x: Array, terms: str | None = None) -> None:
         """Sums in place."""
         with self.agreed(what, terms or f"an allreduce of {describe(x)}"):
-            if self.size > 1:
-                self.wait(self._comm.Iallreduce(self._watch.mpi.IN_PLACE, x).Test, what)
+            self._sum(what, x)
+
+    def _sum(self, what: str, x: Array) -> Array:
+        for piece in _pieces(x) if self.size > 1 else ():
+            self.wait(self._comm.Iallreduce(self._watch.mpi.IN_PLACE, piece).Test, what)
+        return x
 
     def reduce(self, what: str, x: Array, root: int) -> Array | None:
         with self.agreed(what, f"a reduction of {describe(x)} to rank {root}"):
-            if self.size == 1:
-                return x
-            total = allocate(x.shape, x.dtype) if self.rank == root else None
-            self.wait(self._comm.Ireduce(x, total, root=root).Test, what)
-            return total
+            total = self._sum(what, x.copy())  # Open MPI's Ireduce moves a few KiB at a poll, and so takes minutes
+        return total if self.rank == root else None
 
     def reduce_scatter(self, what: str, x: Array, counts: Sequence[int]) -> Array:
         """This rank's `counts[rank]` elements of the sum."""
         with self.agreed(what, f"a reduce-scatter of {describe(x)} into {list(counts)}"):
             if self.size == 1:
                 return x.reshape(-1)
+            if x.nbytes > _PIECE_BYTES:
+                return _cut(self._sum(what, x.flatten()), counts)[self.rank].copy()
             part = allocate((counts[self.rank],), x.dtype)
             self.wait(self._comm.Ireduce_scatter(x, part, counts).Test, what)
             return part
@@ -135,7 +161,11 @@ class Channel:
         """In place."""
         with self.agreed(what, f"a broadcast of {describe(x)} from rank {root}"):
             if self.size > 1:
-                self.wait(self._comm.Ibcast(_bytes_of(x), root).Test, what)
+                self._broadcast(what, x, root)
+
+    def _broadcast(self, what: str, x: Array, root: int) -> None:
+        for piece in _pieces(_bytes_of(x)):
+            self.wait(self._comm.Ibcast(piece, root).Test, what)
 
     def broadcast_parcel(self, what: str, terms: str, parcel: Parcel, root: int) -> tuple[list[Array], Any]:
         """The root's arrays and note, whose shapes the others need not know."""
@@ -143,9 +173,9 @@ class Channel:
             if self.size == 1:
                 return unpack(parcel.packed())
             size = np.array([parcel.size], np.int64)
-            self.wait(self._comm.Ibcast(size, root).Test, what)
+            self._broadcast(what, size, root)
             message = parcel.packed() if self.rank == root else allocate((int(size[0]),), np.uint8)
-            self.wait(self._comm.Ibcast(message, root).Test, what)
+            self._broadcast(what, message, root)
             return unpack(message)
 
     def allgather(self, what: str, terms: str, parcel: Parcel) -> list[tuple[list[Array], Any]]:
@@ -156,10 +186,10 @@ class Channel:
     def _gather(self, what: str, parcel: Parcel) -> list[tuple[list[Array], Any]]:
         mpi, counts = self._watch.mpi, np.full(self.size, parcel.size, np.int64)
         self.wait(self._comm.Iallgather(mpi.IN_PLACE, counts).Test, what)
-        whole, sizes = allocate((int(counts.sum()),), np.uint8), counts.tolist()
+        whole, sizes = _room_for(int(counts.sum())), counts.tolist()
         messages = _cut(whole, sizes)
         parcel.write(messages[self.rank])
-        self.wait(self._comm.Iallgatherv(mpi.IN_PLACE, [whole, _spans(sizes)]).Test, what)
+        self.wait(self._comm.Iallgatherv(mpi.IN_PLACE, self._in_blocks(whole, sizes)).Test, what)
         return list(map(unpack, messages))
 
     def alltoall(self, what: str, terms: str, outgoing: Sequence[Sequence[Array]]) -> list[list[Array]]:
@@ -171,24 +201,25 @@ class Channel:
             sizes = [parcel.size for parcel in parcels]
             counts, coming = np.array(sizes, np.int64), np.empty(self.size, np.int64)
             request = self._comm.Ialltoall(counts, coming)
-            sent = allocate((sum(sizes),), np.uint8)
+            sent = _room_for(sum(sizes))
             for parcel, message in zip(parcels, _cut(sent, sizes)):
                 parcel.write(message)
             self.wait(request.Test, what)
-            received = allocate((int(coming.sum()),), np.uint8)
-            self.wait(self._comm.Ialltoallv([sent, _spans(sizes)], [received, _spans(coming.tolist())]).Test, what)
+            received = _room_for(int(coming.sum()))
+            request = self._comm.Ialltoallv(self._in_blocks(sent, sizes), self._in_blocks(received, coming.tolist()))
+            self.wait(request.Test, what)
         incoming = [unpack(message)[0] for message in _cut(received, coming.tolist())]
         incoming[self.rank] = list(outgoing[self.rank])
         return incoming
 
     def post(self, parcel: Parcel, target: int, tag: int) -> Callable[[], object]:
         """Starts to send. Wait for the result, which tells whether the message has gone."""
-        message = parcel.packed()
+        message = parcel.write(_room_for(parcel.size))
         if target == self.rank:
             self._to_self.append(Message(*unpack(message), target, tag))
             return lambda: True
         self._tally.sent[target] += 1
-        return self._comm.Isend(message, target, tag).Test  # the request keeps the message alive
+        return self._comm.Isend([message, self._block], target, tag).Test  # the request keeps the message alive
 
     def send(self, what: str, parcel: Parcel, target: int, tag: int) -> None:
         gone = self.post(parcel, target, tag)
@@ -215,6 +246,6 @@ class Channel:
 
         self._watch.until(has_come, what, self.timeout, never_to_send)
         self._received[status.source] += 1
-        message = allocate((status.count,), np.uint8)
-        self.wait(found[0].Irecv(message).Test, what)
+        message = _room_for(status.Get_count(self._block) * ALIGNMENT)
+        self.wait(found[0].Irecv([message, self._block]).Test, what)
         return Message(*unpack(message), status.source, status.tag)

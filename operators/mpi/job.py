@@ -11,6 +11,7 @@ import time
 from types import TracebackType
 from typing import Any, NoReturn
 
+from operators.arrays import ALIGNMENT
 from operators.cpu import threads
 from operators.errors import BadInput
 from operators.mpi import launch
@@ -38,7 +39,8 @@ class _MpiJob(Job):
         self.rank, self.size = comm.rank, comm.size
         self._mpi, self._sentinel, self._pid = mpi, sentinel, os.getpid()
         self._watch = Watch(mpi, comm.Dup(), self._abort)
-        self._first = Channel(self._watch, comm.Dup())
+        self._block = mpi.BYTE.Create_contiguous(ALIGNMENT).Commit()
+        self._first = Channel(self._watch, comm.Dup(), self._block)
         self._channels: dict[str, Channel] = {}
         self._opening = threading.Lock()
         self._share_cores(comm)
@@ -81,6 +83,7 @@ class _MpiJob(Job):
     def _leave(self) -> None:
         if os.getpid() == self._pid and not self._mpi.Is_finalized():
             self._watch.leave()
+            self._block.Free()
         self._sentinel.dismiss()
 
 
@@ -89,7 +92,7 @@ def _import_mpi() -> Any:
         return importlib.import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:  # mpi4py raises the second when it finds no MPI library
         cause = str(error).strip().partition("\n")[0]
-        raise BadInput(f"several ranks need MPI ({cause}): pip install 'netbuilder[mpi]'") from None
+        raise BadInput(f"several ranks need MPI ({cause}): {launch.HOW_TO_INSTALL}") from None
 
 
 def _check(mpi: Any) -> None:

@@ -7,6 +7,7 @@ import sys
 from operators.errors import BadInput
 
 DEFAULT_TIMEOUT = 300.0  # seconds
+HOW_TO_INSTALL = "pip install mpi4py mpich threadpoolctl"
 
 _TIMEOUT = "NETBUILDER_MPI_TIMEOUT"
 _RANKS = (
@@ -40,9 +41,19 @@ def promised_size() -> int:
     return max(_number_from((name,)) or 1 for name in _MPI_SIZES) if _number_from(_MPI_SIZES) else _slurm_size()
 
 
+def _promised_to_be_alone() -> bool:
+    if promised_size() > 1 or _number_from(_RANKS):
+        return False
+    if _number_from(_RANKS) is None or _number_from(_MPI_SIZES):
+        return True
+    # A rank without a size: srun's PMIx names none, but nor may an mpiexec that runs inside a step of Slurm's.
+    by_srun = "PMIX_RANK" in os.environ and os.environ.get("PMIX_NAMESPACE", "slurm").startswith("slurm")
+    return by_srun and "SLURM_STEP_NUM_TASKS" in os.environ
+
+
 def needs_mpi() -> bool:
-    """False for plain `python`, which is a world of one even where MPI is not installed."""
-    return _number_from(_RANKS) is not None or promised_size() > 1 or "mpi4py.MPI" in sys.modules
+    """False for plain `python` and for a launch of one task, which are worlds of one even without MPI."""
+    return not _promised_to_be_alone() or "mpi4py.MPI" in sys.modules
 
 
 def _as_seconds(value: str | float, source: str) -> float:

@@ -8,6 +8,7 @@ from operators import Context, operator
 from operators.checks import require
 from operators.mpi.channel import Channel
 from operators.mpi.job import Job, current_job
+from operators.mpi.launch import HOW_TO_INSTALL
 from operators.registry import Kernel, Operator
 from operators.runtime.handles import expect
 
@@ -66,7 +67,7 @@ def create_common_world(
     require(
         size in (None, job.size),
         f"'size' is {size}, but the job has {job.size} rank{'s' * (job.size > 1)}: "
-        f"start it with `mpiexec -n {size} python ...`, after pip install 'netbuilder[mpi]'",
+        f"start it with `mpiexec -n {size} python ...`, after {HOW_TO_INSTALL}",
     )
     require(rank in (None, job.rank), f"'rank' is {rank}, but this is rank {job.rank}: use distributed.rank()")
     require(timeout_ms >= 0, f"'timeout_ms' is {timeout_ms}, but cannot be negative")

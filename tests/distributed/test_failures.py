@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 from netbuilder import distributed
 from operators import NetError
+from operators.mpi.launch import needs_mpi
 from tests.distributed import dlrm
 from tests.distributed.launching import launch
 from tests.distributed.replicated import assert_equal_to, parallel_dlrm, train
@@ -70,7 +72,11 @@ def test_a_kill_while_saving_leaves_the_last_checkpoint_whole(tmp_path):
 
 @pytest.mark.parametrize(
     ("launcher", "expected"),
-    [({}, "0 of 1"), ({"PMI_RANK": "0", "PMI_SIZE": "2"}, "pip install 'netbuilder[mpi]'")],
+    [
+        ({}, "0 of 1"),
+        ({"PMI_RANK": "0", "PMI_SIZE": "1", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}, "0 of 1"),
+        ({"PMI_RANK": "0", "PMI_SIZE": "2"}, "pip install mpi4py mpich"),
+    ],
 )
 def test_without_mpi_installed(launcher, expected):
     script = """if 1:
@@ -82,7 +88,25 @@ def test_without_mpi_installed(launcher, expected):
     done = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | launcher, capture_output=True, text=True, timeout=120
     )
-    assert expected in done.stdout + done.stderr and bool(done.returncode) == bool(launcher)
+    assert expected in done.stdout + done.stderr and bool(done.returncode) == (expected != "0 of 1")
+
+
+@pytest.mark.parametrize(
+    ("variables", "needed"),
+    [
+        ("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 SLURM_STEP_NUM_TASKS=4", False),
+        ("PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.7.0 SLURM_STEP_NUM_TASKS=1", False),
+        ("PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.7.0 SLURM_STEP_NUM_TASKS=2", True),
+        ("PMIX_RANK=0 PMIX_NAMESPACE=prterun-node-1 SLURM_STEP_NUM_TASKS=1", True),
+        ("PMI_RANK=0 PMI_SIZE=2 SLURM_STEP_NUM_TASKS=1", True),
+        ("PMI_ID=0 SLURM_STEP_NUM_TASKS=1", True),
+        ("PMIX_RANK=0", True),
+    ],
+)
+def test_mpi_is_left_out_only_when_the_job_is_known_to_have_one_task(monkeypatch, variables, needed):
+    monkeypatch.delitem(sys.modules, "mpi4py.MPI", raising=False)
+    with mock.patch.dict(os.environ, [variable.split("=") for variable in variables.split()], clear=True):
+        assert needs_mpi() == needed
 
 
 def test_a_launcher_of_another_mpi():

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import workspace
 from netbuilder import core, distributed
 from netbuilder.distributed import rank, size
 from operators import NetError
+from operators.mpi import channel
 from workspace.current import current
 
 
@@ -43,6 +45,25 @@ def check_allreduce_of_every_type_and_shape():
             assert_array_equal(y, total(shape, dtype), strict=True)
             assert_array_equal(workspace.FetchBlob("x"), tensor_of(rank(), shape, dtype))
             assert_array_equal(run("MPIAllreduce", ["world", "x"], ["x"])[0], y, strict=True)
+
+
+def check_a_tensor_past_one_piece():
+    shape = (6 * size(), 5)
+    with mock.patch.object(channel, "_PIECE_BYTES", 28):
+        join(x=tensor_of(rank(), shape))
+        assert_array_equal(run("Allreduce", ["world", "x"], ["y"])[0], total(shape))
+        assert_array_equal(run("ReduceScatter", ["world", "x"], ["y"])[0], np.split(total(shape), size())[rank()])
+        for kind in "Broadcast", "BroadcastBucket":
+            assert_array_equal(run(kind, ["world", "x"], ["y"], root=size() - 1)[0], tensor_of(size() - 1, shape))
+        assert_array_equal(
+            run("Reduce", ["world", "x"], ["x"])[0], tensor_of(rank(), shape) if rank() else total(shape)
+        )
+
+
+def check_a_message_past_the_limit_is_refused():
+    join(x=tensor_of(rank()))
+    with mock.patch.object(channel, "_MOST_BLOCKS", 1), pytest.raises(NetError, match="the limit is 128 GiB"):
+        run("SendTensor", ["world", "x"], [], dst=0)
 
 
 def check_all_ranks_get_the_same_bits():
