@@ -54,6 +54,17 @@ def segment_sum(rows: Array, segments: Array, count: int) -> Array:
     return total
 
 
+def segment_max(rows: Array, segments: Array, count: int) -> Array:
+    """Row s of the result is the largest of the float rows whose segment is s: -inf if none, and NaN if any is."""
+    xp, width = namespace(rows), math.prod(rows.shape[1:])
+    largest = xp.full((count, *rows.shape[1:]), -np.inf, rows.dtype)
+    cells = segments.reshape(-1, 1).astype(np.int64) * width + xp.arange(width)
+    xp.maximum.at(largest.reshape(-1), cells.ravel(), rows.ravel())
+    if on_device(rows):  # CuPy's atomic maximum passes over NaN
+        largest += segment_sum(np.where(np.isnan(rows), rows, 0), segments, count)
+    return largest
+
+
 def segment_ids(lengths: Array, total: int) -> Array:
     """[2, 0, 1] gives [0, 0, 2]. The lengths have been checked to sum to `total`."""
     return np.searchsorted(np.cumsum(lengths), namespace(lengths).arange(total), side="right")
@@ -72,3 +83,19 @@ def turns(indices: Array) -> Iterator[Array]:
     for size in np.bincount(occurrence).tolist() if indices.size else ():
         yield by_turn[start : start + size]
         start += size
+
+
+def truncated_remainder(a: Array, b: Array | int) -> Array:
+    """The exact remainder with the sign of `a`, as in C."""
+    if not on_device(a) or a.dtype.kind == "f":
+        return np.fmod(a, b)
+    rest = a % b  # CuPy's fmod rounds integers to float64 first
+    return np.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
+
+
+def floored_remainder(a: Array, b: Array | float) -> Array:
+    """The exact remainder with the sign of `b`, as in Python."""
+    if not on_device(a) or a.dtype.kind != "f":
+        return np.mod(a, b)
+    rest = np.fmod(a, b)  # CuPy's mod rounds the quotient, and so loses the digits of a large `a`
+    return np.copysign(np.where((rest != 0) & ((a < 0) != (b < 0)), rest + b, rest), b)

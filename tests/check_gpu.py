@@ -44,6 +44,15 @@ def pytest_collection_modifyitems(items):
     items[:] = items[shard::shards]
 
 
+def pytest_runtest_logreport(report):
+    """At once, since a part that runs out of time never reaches pytest's summary."""
+    if report.failed:
+        print(f"\nFAILED {report.nodeid}\n{report.longreprtext}", flush=True)
+
+
+pytest_collectreport = pytest_runtest_logreport
+
+
 def run(title, arguments, deadline, **variables):
     """Runs Python in the checkout. At the deadline it is ended, with the processes that it started."""
     if time.monotonic() >= deadline:
@@ -69,7 +78,7 @@ def run(title, arguments, deadline, **variables):
 
 def run_tests(deadline, stand_in):
     shards = min(MOST_SHARDS, os.cpu_count() or 1)
-    command = ["-m", "pytest", "tests/gpu", "--ignore-glob=*test_stand_in*", "-q", "--tb=short", "-rfE"]
+    command = ["-m", "pytest", "tests/gpu", "--ignore-glob=*test_stand_in*", "-q", "--tb=short", "--no-summary"]
     command += ["-p", "tests.check_gpu", "-p", "no:cacheprovider"]
     machine = "stand-in" if stand_in else "card"
 

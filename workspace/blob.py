@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from operators.arrays import allocate, describe, is_array, on_device, to_host
-from operators.cuda.runtime import copy_into, cupy_for, gpu_holding
+from operators.cuda.runtime import copy_into, cupy_for, finish_work, gpu_holding
 from operators.deferred import Deferred
 from operators.errors import BadInput, NetError
 from operators.proto.caffe2_pb2 import DeviceOption, TensorProto
@@ -101,7 +101,7 @@ class Blob:
             if gpu is None and isinstance(arg, np.ndarray):
                 self._copy_from(arg if arg.dtype in DATA_TYPES and arg.dtype.kind != "O" else storable(arg))
             elif (source := feeding.gpu_exporting(arg)) is not None:
-                self._feed_from_gpu(feeding.device_array(arg, source), source if device_option is None else gpu)
+                self._feed_from_gpu(arg, source, source if device_option is None else gpu)
             elif gpu is None:
                 self._feed_host(arg)
             else:
@@ -141,11 +141,13 @@ class Blob:
         else:
             raise BadInput(f"found {type(arg).__name__}, but wanted a numpy array, a torch tensor or a string")
 
-    def _feed_from_gpu(self, array: Array, gpu: int | None) -> None:
+    def _feed_from_gpu(self, arg: Any, source: int, gpu: int | None) -> None:
+        array = feeding.device_array(arg, source)
         if gpu is None:
-            self._copy_from(to_host(array))
-        else:
-            feeding.feed(self, array, gpu)
+            return self._copy_from(to_host(array))
+        feeding.feed(self, array, gpu)
+        if array is not arg:  # DLPack orders our copy after its owner's earlier work, but not before its later work
+            finish_work(gpu)
 
     def _feed_gpu(self, arg: Any, gpu: int) -> None:
         if not (isinstance(arg, np.ndarray) and arg.dtype in DATA_TYPES and arg.dtype.kind != "O"):

@@ -12,6 +12,8 @@ import numpy as np
 from operators.arrays import on_device, to_host
 from operators.errors import BadInput
 
+_PAGEABLE = 0  # cudaMemoryTypeUnregistered
+
 
 def _import_cupy() -> Any:
     try:
@@ -19,8 +21,8 @@ def _import_cupy() -> Any:
     except ImportError as error:
         if error.name == "cupy":
             raise BadInput(
-                "GPUs need CuPy, which is not installed: pip install 'netbuilder[cuda12]' or 'netbuilder[cuda13]', "
-                "whichever version nvidia-smi shows"
+                "GPUs need CuPy, which is not installed: pip install 'cupy-cuda12x==14.*' or 'cupy-cuda13x==14.*', "
+                "whichever version of CUDA nvidia-smi shows"
             ) from None
         raise BadInput(f"CuPy is installed, but cannot be imported: {str(error).strip()}") from None
 
@@ -68,6 +70,20 @@ def wait_for(source: int, waiting: int) -> None:
         cuda.get_current_stream().wait_event(event)
 
 
+def finish_work(gpu: int) -> None:
+    """The host waits for the work queued so far on a GPU."""
+    cuda = sys.modules["cupy"].cuda
+    with cuda.Device(gpu):
+        cuda.get_current_stream().synchronize()
+
+
+def _upload(target: Any, source: Any) -> None:
+    target.set(source)
+    # The driver takes pageable memory before it returns, but reads pinned memory only when the stream gets there.
+    if sys.modules["cupy"].cuda.runtime.pointerGetAttributes(source.ctypes.data).type != _PAGEABLE:
+        finish_work(target.device.id)
+
+
 def copy_into(target: Any, source: Any) -> None:
     """Fills a contiguous device array from one of its shape and dtype, which may be anywhere."""
     if not target.size:
@@ -78,7 +94,7 @@ def copy_into(target: Any, source: Any) -> None:
             source = source.copy(order="C")
     with target.device:
         if origin is None:
-            target.set(np.asarray(source, order="C"))
+            _upload(target, np.asarray(source, order="C"))
         elif origin == to:
             target.data.copy_from_device_async(source.data, source.nbytes)
         else:

@@ -10,6 +10,7 @@ from operators.checks import require
 from operators.math.broadcasting import sum_to
 from operators.math.declare import gradient_of, unary
 from operators.math.functions import keep
+from operators.primitives import floored_remainder, truncated_remainder
 
 unary("ONNXAsinh", "arsinh X", np.arcsinh, lambda x, dy: dy / np.sqrt(x * x + 1))
 unary("ONNXAcosh", "arcosh X", np.arccosh, lambda x, dy: dy / np.sqrt(x * x - 1))
@@ -49,7 +50,7 @@ def _broadcast_shape(a: Array, b: Array, **_: object) -> Array:
 def mod(a: Number, b: Number, *, fmod: bool = False) -> Array:
     """The remainder of A / B, with the sign of B, or with `fmod` that of A."""
     require(a.dtype.kind == "f" or bool((b != 0).all()), "integers cannot be divided by zero")
-    return np.fmod(a, b) if fmod else np.mod(a, b)
+    return truncated_remainder(a, b) if fmod else floored_remainder(a, b)
 
 
 @gradient_of(mod, outputs=2)

@@ -16,7 +16,7 @@ from operators.interchange.indices import check_choice
 from operators.interchange.resizing import cubic_weights
 from operators.math.declare import gradient_of
 from operators.math.functions import keep
-from operators.primitives import scatter_add
+from operators.primitives import floored_remainder, scatter_add
 
 _CUBIC = -0.75
 
@@ -48,7 +48,7 @@ class Sampling:
         slopes = np.ones_like(positions)
         if self.padding_mode == "reflection":
             low, span = (0.0, max(size - 1, 1)) if self.align_corners else (-0.5, size)
-            phase = (positions - low) % (2 * span)
+            phase = floored_remainder(positions - low, 2 * span)
             positions, slopes = low + span - np.abs(phase - span), np.sign(span - phase)
         if self.padding_mode == "zeros":
             return positions, slopes

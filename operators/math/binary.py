@@ -11,6 +11,7 @@ from operators.arrays import along_rows, placeholder
 from operators.checks import check_rank, check_shape, require
 from operators.math.broadcasting import Broadcasting, sum_to
 from operators.math.declare import IN_PLACE, check_same_shape
+from operators.primitives import truncated_remainder
 from operators.types import Accepts
 
 Bits: TypeAlias = Annotated[NDArray[Any], Accepts("an integer or bool tensor", "biu", agrees=True)]
@@ -36,7 +37,7 @@ def _quotient(a: Array, b: Array) -> Array:
     if a.dtype.kind == "f":
         return a / b
     require(bool((b != 0).all()), "integers cannot be divided by zero")
-    return (a - np.fmod(a, b)) // b  # towards zero, as in C
+    return (a - truncated_remainder(a, b)) // b  # towards zero, as in C
 
 
 def _quotient_shape(a: Array, b: Array, *, rule: Broadcasting, context: Context) -> Array:

@@ -9,6 +9,7 @@ from operators import Array, Gradient, Index, Mask, Number, Real, operator
 from operators.checks import require
 from operators.math.declare import IN_PLACE, elementwise_gradient_of, unary
 from operators.math.functions import erf, keep
+from operators.primitives import floored_remainder, truncated_remainder
 
 unary("Abs", "|X|", np.abs, lambda x, dy: dy * np.sign(x), takes=Number)
 unary("Cube", "X³", lambda x: x * x * x, lambda dy, x: 3 * dy * x * x, takes=Number)
@@ -118,5 +119,5 @@ def replace_nan(x: Real, *, value: float = 0.0) -> Array:
 def mod(x: Index, *, divisor: int, sign_follow_divisor: bool = False) -> Array:
     """The remainder of X / `divisor`, with the sign of X, or of the divisor if `sign_follow_divisor` is set."""
     require(divisor != 0, "the argument 'divisor' must not be 0")
-    remainder = np.mod if sign_follow_divisor else np.fmod
+    remainder = floored_remainder if sign_follow_divisor else truncated_remainder
     return remainder(x.astype(np.int64, copy=False), divisor).astype(x.dtype, copy=False)

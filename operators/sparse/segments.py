@@ -1,6 +1,5 @@
 """The three ways of cutting rows into segments, and the reductions over them."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,7 +9,7 @@ from operators.arrays import along_rows, namespace, to_host
 from operators.checks import check_indices, check_lengths, check_rank, check_shape, require
 from operators.context import Context
 from operators.errors import BadInput
-from operators.primitives import segment_ids, segment_sum
+from operators.primitives import segment_ids, segment_max, segment_sum
 from operators.types import Array, Shape
 
 
@@ -28,10 +27,7 @@ class Segments(NamedTuple):
 
     def max(self, rows: Array) -> Array:
         """An empty segment gives 0."""
-        xp, width, wide = namespace(rows), math.prod(rows.shape[1:]), at_least_float32(rows)
-        largest = xp.full((self.total, *rows.shape[1:]), -np.inf, wide.dtype)
-        cells = self.ids.reshape(-1, 1).astype(np.int64) * width + xp.arange(width)
-        xp.maximum.at(largest.reshape(-1), cells.ravel(), wide.ravel())
+        largest = segment_max(at_least_float32(rows), self.ids, self.total)
         return np.where(along_rows(self.sizes() > 0, largest), largest, 0).astype(rows.dtype, copy=False)
 
     def sizes(self) -> Array:

@@ -72,13 +72,13 @@ class Foreign:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
-@pytest.mark.parametrize("wrap", [lambda array: array, Foreign])
-def test_device_arrays_are_fed_without_the_host(cupy, wrap):
+@pytest.mark.parametrize(("wrap", "waits"), [(lambda array: array, 0), (Foreign, 2)])
+def test_device_arrays_are_fed_without_the_host(cupy, wrap, waits):
     source = cupy.asarray(X)
     with gpu_on_host.counting() as counted:
         workspace.FeedBlob("scoped", wrap(source.T), gpu())
         workspace.FeedBlob("unscoped", wrap(source))
-    assert (counted.syncs, counted.uploads) == (0, 0)
+    assert counted.syncs <= waits and counted.uploads == 0
     workspace.FeedBlob("on_cpu", wrap(source), core.DeviceOption(0))
     source.fill(0)
     assert [place_of(name) for name in ("scoped", "unscoped", "on_cpu")] == [0, 0, None]
@@ -149,7 +149,7 @@ def assert_refused(message, number=0):
 def test_without_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert (workspace.NumGpuDevices(), workspace.has_gpu_support) == (0, False)
-    assert_refused(r"CuPy, which is not installed: pip install 'netbuilder\[cuda12\]'")
+    assert_refused(r"CuPy, which is not installed: pip install 'cupy-cuda12x")
 
 
 @stand_in_only

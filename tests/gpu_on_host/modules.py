@@ -95,6 +95,7 @@ def _cuda() -> dict[str, dict[str, Any]]:
             "getDevice": machine.current_device,
             "setDevice": machine.set_device,
             "getDeviceProperties": _device_properties,
+            "pointerGetAttributes": transfers.pointer_attributes,
             "runtimeGetVersion": lambda: 13000,
             "deviceCanAccessPeer": _can_access_peer,
             "deviceSynchronize": lambda: cuda.Device().synchronize(),

@@ -2,6 +2,8 @@
 
 import ctypes
 import math
+import weakref
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,9 +24,23 @@ class PinnedMemoryPointer(bytearray):
         return len(self)
 
 
+_UNREGISTERED, _HOST, _DEVICE = range(3)  # cudaMemoryType
+_pinned: "weakref.WeakValueDictionary[int, PinnedMemoryPointer]" = weakref.WeakValueDictionary()
+
+
 def alloc_pinned_memory(size: int) -> PinnedMemoryPointer:
     machine.current_device()
-    return PinnedMemoryPointer(b"\xff" * size)
+    block = PinnedMemoryPointer(b"\xff" * size)
+    _pinned[block.ptr] = block
+    return block
+
+
+def _is_pinned_address(address: int) -> bool:
+    return any(start <= address < start + len(block) for start, block in _pinned.items())
+
+
+def pointer_attributes(ptr: int) -> SimpleNamespace:
+    return SimpleNamespace(type=_HOST if _is_pinned_address(ptr) else _DEVICE if memory.find(ptr) else _UNREGISTERED)
 
 
 def empty_pinned(shape: Any, dtype: Any = float, order: str = "C") -> np.ndarray:
@@ -39,9 +55,7 @@ def zeros_pinned(shape: Any, dtype: Any = float, order: str = "C") -> np.ndarray
 
 
 def is_pinned(array: Any) -> bool:
-    while array is not None and not isinstance(array, PinnedMemoryPointer):
-        array = array.obj if isinstance(array, memoryview) else getattr(array, "base", None)
-    return array is not None
+    return _is_pinned_address(array.ctypes.data)
 
 
 def upload(target: np.ndarray, source: np.ndarray, queue: ordering.Queue) -> None:

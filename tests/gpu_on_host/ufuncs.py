@@ -20,12 +20,30 @@ _AT_DTYPES = {
     "bitwise_xor": _WIDE_INTEGERS,
 }
 _REDUCTIONS = {"add": ("sum", "cumsum"), "multiply": ("prod", "cumprod")}
+_ATOMICS = {"maximum": np.fmax, "minimum": np.fmin}  # CuPy's atomicMax and atomicMin pass over NaN.
+
+
+def _fmod(a: Any, b: Any, *out: Any, **options: Any) -> Any:
+    """CuPy takes integers through float64."""
+    if (dtype := np.result_type(a, b)).kind == "f":
+        return np.fmod(a, b, *out, **options)
+    return np.positive(np.nan_to_num(np.fmod(a, b, dtype=np.float64)).astype(dtype), *out, **options)
+
+
+def _remainder(a: Any, b: Any, *out: Any, **options: Any) -> Any:
+    """CuPy rounds a quotient of floats before it takes the floor."""
+    if np.result_type(a, b).kind != "f":
+        return np.remainder(a, b, *out, **options)
+    return np.subtract(a, np.floor(np.divide(a, b)) * b, *out, **options)
+
+
+_UNLIKE_NUMPY = {"fmod": _fmod, "remainder": _remainder}
 
 
 class ufunc:
     def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
-        self._function = function
         self.name = self.__name__ = name or function.__name__
+        self._function = _UNLIKE_NUMPY.get(self.name, function)
         self.nin = getattr(function, "nin", 1)
         self.nout = getattr(function, "nout", 1)
 
@@ -54,8 +72,9 @@ class ufunc:
         index, _ = indexing.prepare(indices)
         if index[-1] is Ellipsis:
             index = index[:-1]  # Keeps numpy on its fast path.
+        atomic = _ATOMICS.get(self.name, self._function)
         with indexing.indices_in_range(what):
-            calls.call(what, self._function.at, (a, index, indexing.scattered_values(b, a.dtype)), {}, [a])
+            calls.call(what, atomic.at, (a, index, indexing.scattered_values(b, a.dtype)), {}, [a])
 
     def _reduction(self, array: ndarray, method: str) -> Callable[..., ndarray]:
         if self.name not in _REDUCTIONS:
