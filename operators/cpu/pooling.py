@@ -50,13 +50,13 @@ def _pooled(x: Pointer, corner: int, rows: int, run: int, s: Sizes, mode: int, r
 def pool(part: int, parts: int, scratch: int, y: Pointer, x: Pointer, sizes: Pointer, mode: int, lowest: int) -> None:
     """A pixel's last vector is written whole, which is faster, since the next pixel then overwrites its spare lanes."""
     s = read_sizes(sizes)
-    start = splat(x, real(lowest) if mode == _MAXIMUM else 0.0)
     for line in share(s.images * s.out_height, part, parts):
         first_row, i, end = line // s.out_height * s.height, line % s.out_height, (line + 1) * s.out_width * s.channels
         for j in range(s.out_width):
             rows, columns, count = _window(s, i, j, mode)
             corner, c = ((first_row + rows.start) * s.width + columns.start) * s.channels, 0
             height, run = rows.stop - rows.start, (columns.stop - columns.start) * s.channels
+            start = splat(x, 0.0 if mode != _MAXIMUM else -np.inf if height > 0 and run > 0 else real(lowest))
             while c < s.channels:
                 out = (line * s.out_width + j) * s.channels + c
                 if mode == _MAXIMUM:

@@ -71,8 +71,12 @@ def _spread(dy: Array, geometry: Geometry, share: Callable[[Any], Array] | None 
 def _max_pool(x: Real, *, window: Window) -> Array:
     """The largest value in each window."""
     geometry = pool_geometry(x, window)
-    padded = geometry.pad(channels_first(x, window.order), float(np.finfo(x.dtype).min))
-    return in_order(_reduce(padded, geometry, np.maximum, np.max), window.order)
+    padded = geometry.pad(channels_first(x, window.order), -np.inf)
+    y = _reduce(padded, geometry, np.maximum, np.max)
+    for axis, (size, before, stride) in enumerate(zip(geometry.input, geometry.before, geometry.strides), 2):
+        if (y.shape[axis] - 1) * stride >= before + size:  # Caffe's legacy padding can leave the last window empty
+            y.swapaxes(0, axis)[-1] = np.finfo(x.dtype).min
+    return in_order(y, window.order)
 
 
 def _max_pool_gradient(x: Real, y: Real, dy: Real, *, window: Window) -> Array:

@@ -74,3 +74,24 @@ def test_a_blank_background_stays_exact_beside_an_object():
     x[:, :, :10] = 0
     for predictor in predictors(rng.standard_normal((16, 3, 3, 16), np.float32), np.zeros(16, np.float32)):
         assert not predictor.run({"x": x})[0][:, :, :9].any()
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "compiler"])
+@pytest.mark.parametrize("pad", [0, 1])
+def test_the_maximum_of_a_masked_window_is_minus_infinity(engine, pad):
+    net = core.Net("pooled")
+    net.MaxPool("x", "y", kernel=2, pad=pad)
+    workspace.FeedBlob("x", np.full((1, 2, 3, 3), -np.inf, np.float32))
+    with workspace.engine(engine):
+        workspace.RunNetOnce(net)
+    assert (workspace.FetchBlob("y") == -np.inf).all()
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "compiler"])
+def test_the_maximum_of_an_empty_window_is_the_lowest_number_as_in_caffe2(engine):
+    net, lowest = core.Net("pooled"), np.finfo(np.float32).min
+    net.MaxPool("x", "y", kernel=1, stride=2, legacy_pad=3, order="NHWC")
+    workspace.FeedBlob("x", np.ones((1, 2, 2, 1), np.float32))
+    with workspace.engine(engine):
+        workspace.RunNetOnce(net)
+    assert workspace.FetchBlob("y").ravel().tolist() == [1, lowest, lowest, lowest]
