@@ -88,9 +88,9 @@ def build(function: Any, name: str, codes: str, may_compile: bool) -> Any:
     version.__qualname__ = f"{version.__name__}_{_fingerprint(function.__code__.co_filename)}"
     parameters = [numba.int64 if c == "_" else numba.types.CPointer(numba.from_dtype(np.dtype(c))) for c in codes]
     options = {"error_model": "numpy", "_nrt": False}
-    cfunc = functools.partial(CFunc, version, (parameters, numba.void), {}, options)
+    cfunc = functools.partial(CFunc, version, (tuple(parameters), numba.void), {}, options)
     try:
-        kernel = cfunc(_Announcing if may_compile else _Refusing)
+        kernel: Any = cfunc(_Announcing if may_compile else _Refusing)
         kernel._cache = _CheckedCache(version)
         kernel.compile()
     except (RuntimeError, OSError):  # nowhere to keep it
