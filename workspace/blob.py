@@ -36,7 +36,7 @@ def _holds(buffer: Any, size: int) -> bool:
 class Blob:
     """A tensor in a blob is contiguous and writable, and no other blob sees its memory unless `sharing` says so."""
 
-    __slots__ = ("buffer", "landing", "name", "sharing", "unplaced", "value")
+    __slots__ = ("buffer", "initialized", "landing", "name", "sharing", "unplaced", "value")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -44,6 +44,7 @@ class Blob:
         self.buffer: Array | None = None  # bytes that only grow, and that feeds and compiled nets reuse
         self.sharing: Sharing | None = None
         self.unplaced = False  # it was fed with no device named, so it goes wherever it is read
+        self.initialized = False  # a net made it from no data, and it has not been fed since
         self.landing: Blob | None = None  # holds the GPU memory that it goes to, from one feed to the next
 
     def __repr__(self) -> str:
@@ -86,7 +87,7 @@ class Blob:
         return np.ndarray(shape, dtype, buffer)
 
     def feed(self, arg: Any, device_option: DeviceOption | None = None) -> bool:
-        value = self.value
+        value, self.initialized = self.value, False
         is_like_the_last = type(arg) is np.ndarray is type(value) and (dtype := arg.dtype) is value.dtype
         if is_like_the_last and not (self.sharing or dtype.hasobject or (device_option and device_option.device_type)):
             if arg.shape != value.shape:

@@ -35,6 +35,15 @@ def as_results(returned: Any) -> tuple[Any, ...]:
     return tuple(np.asarray(result) if isinstance(result, np.generic) else result for result in results)
 
 
+def _note_sources(step: "Step") -> None:
+    """Lets an exporter tell constants from batches. A blob that is updated in place, or loaded, stays what it was."""
+    if step.node.operator.effects and not step.reads:
+        return
+    from_no_data = not step.node.operator.effects and all(blob.initialized for blob in step.reads)
+    for blob in set(step.writes).difference(step.reads):
+        blob.initialized = from_no_data
+
+
 class Step:
     """An operator bound to its blobs. It is also the `Context` that its kernel receives."""
 
@@ -51,6 +60,7 @@ class Step:
         self.reads: list[Blob] = [workspace.blob(name) for name in node.inputs]
         self.writes: list[Blob] = [workspace.create_blob(name) for name in node.outputs]
         self.sub_nets: list[Any] = []
+        _note_sources(self)
 
     def __str__(self) -> str:
         return str(self.node)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from operators.core.nets import leaves_of, read_from_outside, written_by
+from operators.core.nets.fills import PLACEHOLDER
 from operators.errors import NetError, nearest
 from operators.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
@@ -12,6 +13,7 @@ from operators.storage.messages import parse_net
 from workspace.current import current
 from workspace.definitions.protos import as_proto, blob_name
 from workspace.definitions.retargeting import retargeted
+from workspace.serving.following import Followed
 from workspace.serving.served_net import ServedNet
 from workspace.settings import current_engine, engine
 from workspace.store import Workspace
@@ -40,7 +42,8 @@ def _as_net(net: Any, role: str) -> NetDef:
 class Predictor:
     """Runs `init_net` once in a workspace of its own, and `predict_net` at each call of `run`.
 
-    Each is a net, a NetDef or its bytes. A `device_option` overrides every device that the nets name.
+    Each is a net, a NetDef or its bytes. A `device_option` overrides every device that the nets name. What the
+    predict net reads beyond that, and is not fed, it shares with the current workspace.
     """
 
     def __init__(self, init_net: Any, predict_net: Any, device_option: DeviceOption | None = None) -> None:
@@ -53,17 +56,19 @@ class Predictor:
         if unmade := set(self._outputs).difference(self._inputs, written_by([*init.op, *predict.op])):
             raise NetError(f"the predict net lists the output '{min(unmade)}', but no operator writes it")
         self._workspace = Workspace()
-        for name in filter(current().has_blob, read_from_outside([*init.op, *predict.op])):
-            self._workspace.store(name, current().read(name))  # Caffe2's predictor sees the current workspace too
+        borrowed = set(filter(current().has_blob, read_from_outside(init.op)))
+        for name in borrowed:
+            self._workspace.store(name, current().read(name))
         self._workspace.run_net_once(init)
+        made = set(self._workspace.blobs).difference(borrowed).union(written_by(init.op))
+        self._followed = Followed(predict, made, current(), self._workspace, device_option)
         for name in self._inputs:
             self._workspace.create_blob(name)
-        self._proto, self._fed, self._engine = (
-            NetDef.FromString(predict.SerializeToString()),
-            set(self._inputs[:1]),
-            current_engine(),
-        )
-        self._served = ServedNet(self._proto, self._workspace, self._fed, self._outputs)
+        last_fills = {name: op.name for op in init.op for name in op.output}
+        self._awaited = [name for name in read_from_outside(predict.op) if last_fills.get(name) == PLACEHOLDER]
+        self._proto, self._engine = NetDef.FromString(predict.SerializeToString()), current_engine()
+        self._fed = set(self._inputs[:1]).difference(self._followed.blobs, self._awaited)
+        self._served = self._serve()
         self._running = freed_at_fork(threading.RLock())
 
     def __str__(self) -> str:
@@ -74,21 +79,32 @@ class Predictor:
         """The net's external outputs. A list of arrays is matched to its first external inputs."""
         named = inputs if type(inputs) is dict and self._fed.issuperset(inputs) else self._named(inputs)
         with self._running:
-            if not self._fed.issuperset(named):
+            if self._awaited or not self._fed.issuperset(named):
                 self._expect(named)
             for name, value in named.items():
                 self._workspace.feed_blob(name, value)
+            self._followed.refresh()
             self._served.net.run()
             return [self._workspace.fetch_blob(name) for name in self._outputs]
 
+    def _serve(self) -> ServedNet:
+        followed = self._followed.blobs
+        with engine(self._engine):
+            changing = {*self._fed, *self._awaited, *followed}
+            return ServedNet(self._proto, self._workspace, changing, {*self._outputs, *followed})
+
     def _expect(self, names: Collection[str]) -> None:
-        """An init net also fills in inputs, so only a call shows which of its blobs are not constants."""
-        fed = self._fed.union(names)
-        if not self._served.constants.keys().isdisjoint(names):
+        """An init net or the workspace may hold an input too, so only a call shows which blobs are inputs."""
+        if missing := [name for name in self._awaited if name not in names]:
+            raise NetError(
+                f"the input '{missing[0]}' has not been given, and the init net only holds its place. "
+                "If it is a constant, export it among the parameters"
+            )
+        self._fed, self._awaited = self._fed.union(names), []
+        if any(name in self._served.constants or name in self._followed.blobs for name in names):
             self._served.release()
-            with engine(self._engine):
-                self._served = ServedNet(self._proto, self._workspace, fed, self._outputs)
-        self._fed = fed
+            self._followed.drop(names)
+            self._served = self._serve()
 
     def _named(self, inputs: Sequence[Any] | Mapping[Any, Any]) -> dict[str, Any]:
         if isinstance(inputs, Mapping):

@@ -7,7 +7,7 @@ from typing import Any
 from netbuilder.autodiff.makers import make_gradient
 from netbuilder.autodiff.naming import GradientNames, blobs_of
 from netbuilder.graph.references import BlobReference, as_list
-from operators.core.nets import Version, backward_slice, device_of, make_op, versions_of
+from operators.core.nets import Version, backward_slice, device_of, make_op, versions_of, with_blobs_listed
 from operators.errors import NetError, nearest
 from operators.gradient import BlobGradient, Gradient, GradientSlice
 from operators.proto.caffe2_pb2 import CPU, OperatorDef
@@ -40,7 +40,7 @@ class BackwardPass:
         self.ops: list[OperatorDef] = []
         self.sources: list[OperatorDef | None] = []
         self.gradients: dict[str, BlobGradient] = {}
-        self._forward = forward
+        self._forward = forward = with_blobs_listed(forward, seeds)
         self._last: dict[str, int] = {}
         self._ssa = versions_of(forward, self._last)
         for name in seeds:

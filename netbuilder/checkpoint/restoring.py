@@ -36,10 +36,12 @@ def _state_in(file: ArrayFile) -> dict[str, Any]:
 
 
 def _check_complete(contents: Contents, saved: set[str]) -> None:
-    if missing := [name for name in dict.fromkeys([*contents.fixed, *contents.named]) if name not in saved]:
+    if missing := [name for name in contents.required() if name not in saved]:
         more = f" and {len(missing) - _MOST_LISTED} more" if len(missing) > _MOST_LISTED else ""
         listed = ", ".join(map(repr, missing[:_MOST_LISTED]))
         raise BadInput(f"it lacks {listed}{more}: is it another model's? allow_missing=True restores the rest")
+    if saved and saved.isdisjoint(contents.all()):
+        raise BadInput(f"the model has none of its blobs, such as '{min(saved)}': is it another model's?")
 
 
 def _install(workspace: Workspace, name: str, value: Any) -> None:
@@ -73,9 +75,11 @@ def net_change(file: ArrayFile, net_name: str) -> Change:
 def blob_changes(
     file: ArrayFile, contents: Contents, workspace: Workspace, allow_missing: bool = False
 ) -> list[Change]:
-    state, fixed = _state_in(file), set(contents.fixed)
+    state = _state_in(file)
+    fixed = set(contents.as_filled).intersection(state.get("as_filled", ())).union(contents.fixed)
     if not allow_missing:
-        _check_complete(contents, {*file.entries, *state["texts"], *state["objects"]})
+        arrays = (name for name in file.entries if not name.startswith(trees.PREFIX))
+        _check_complete(contents, {*arrays, *state["texts"], *state["objects"]})
     changes: list[Change] = []
     for name in contents.all():
         value = workspace.read(name) if workspace.has_blob(name) else None

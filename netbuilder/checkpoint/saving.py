@@ -69,6 +69,7 @@ def write(contents: Contents, net_name: str, path: FilePath, metadata: Mapping[s
             state["objects"][name] = saved
         else:
             warnings.warn(f"a checkpoint cannot keep '{name}', which is {describe(value)}", NetWarning, stacklevel=2)
+    state["as_filled"] = contents.as_filled
     names = [*arrays, *state["texts"], *state["objects"]]
     described = json.dumps(trees.split(state, arrays))
     write_arrays(path, arrays, {STATE: described, USER_METADATA: notes})

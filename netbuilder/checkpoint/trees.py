@@ -10,7 +10,7 @@ from operators.arrays import is_array
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.types import Array
 
-_PREFIX = "!!state/"
+PREFIX = "!!state/"
 
 
 def split(tree: Any, arrays: dict[str, Array]) -> Any:
@@ -26,7 +26,7 @@ def split(tree: Any, arrays: dict[str, Array]) -> Any:
     if tree.dtype.kind == "O":
         ends = np.cumsum([len(text) for text in tree.flat], dtype=np.int64).reshape(tree.shape)
         return {"strings": split([b"".join(tree.flat), ends], arrays)}
-    name = f"{_PREFIX}{len(arrays)}"
+    name = f"{PREFIX}{len(arrays)}"
     arrays[name] = tree
     return {"array": [name, gpu_holding(tree)]}
 

@@ -12,7 +12,7 @@ from netbuilder.command_line.inputs import arrays_for, check_all_given
 from netbuilder.command_line.models import Model, open_to_run, refuse_to_overwrite
 from netbuilder.command_line.run import results_of
 from netbuilder.onnx import export
-from operators.core.nets import nets_within, read_from_outside
+from operators.core.nets import nets_within, read_from_outside, switch_to_test
 from operators.errors import NetError
 from operators.proto.caffe2_pb2 import DeviceOption
 from operators.types import Array
@@ -24,11 +24,7 @@ _QUIET = 4  # onnxruntime's level for fatal errors; it raises the others
 
 def _in_test_mode(model: Model) -> Model:
     """As the exporter leaves it."""
-    for op in model.operators():
-        if op.type in ("Dropout", "SpatialBN"):
-            del op.input[5:], op.output[1:]
-            flag = next((argument for argument in op.arg if argument.name == "is_test"), None) or op.arg.add()
-            flag.name, flag.i = "is_test", 1
+    switch_to_test([*model.init.op, *model.predict.op])
     return model
 
 

@@ -4,13 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from netbuilder.files.net_files import load_model, load_net
 from netbuilder.files.predictor_exporter import as_two_nets
-from operators.core.nets import nets_within, read_from_outside, written_by
+from operators.core.nets import nets_within, written_by
+from operators.core.nets.fills import inputs_of
 from operators.errors import NetError, nearest
-from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from workspace.definitions.retargeting import retargeted, unfolded
 from workspace.predictor import outputs_of
@@ -35,12 +33,7 @@ class Model(NamedTuple):
             yield from (op.device_option if op.HasField("device_option") else net.device_option for op in net.op)
 
     def inputs(self) -> list[str]:
-        """What the predict net reads that the init net does not make, or fills with a placeholder only."""
-        fills = {name: op for op in self.init.op for name in op.output}
-        leading = {op.input[0] for op in self.predict.op if op.input}
-        read = dict.fromkeys(read_from_outside(self.predict.op))
-        listed = dict.fromkeys([*(name for name in self.predict.external_input if name in read), *read])
-        return [name for name in listed if name not in fills or _is_placeholder(fills[name], name in leading)]
+        return inputs_of(self.init, self.predict)
 
     def on(self, device: DeviceOption | None) -> "Model":
         return self._replace(init=retargeted(self.init, device), predict=retargeted(self.predict, device))
@@ -54,17 +47,6 @@ class Model(NamedTuple):
         predict = unfolded(self.predict)
         predict.external_output[:] = dict.fromkeys(blobs or outputs_of(predict))
         return self._replace(predict=predict)
-
-
-def _is_placeholder(fill: OperatorDef, is_leading: bool) -> bool:
-    """Exporters fill each input with one zero. A bias can be that too, but is never an operator's first input."""
-    if fill.type not in ("ConstantFill", "GivenTensorFill") or fill.input:
-        return False
-    arguments = {argument.name: argument for argument in fill.arg}
-    shape = list(arguments["shape"].ints) if "shape" in arguments else []
-    if not (shape == [1, 1] or (is_leading and shape == [1])):
-        return False
-    return not any(np.any(value_of(arguments[name])) for name in ("value", "values") if name in arguments)
 
 
 def refusal(op: OperatorDef) -> str | None:

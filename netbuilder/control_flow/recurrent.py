@@ -125,11 +125,11 @@ def set_rnn_executor_config(
     rnn_op.arg.extend(MakeArgument("rnn_executor." + name, value) for name, value in settings.items() if value)
 
 
-def retrieve_step_blobs(net: Net, prefix: str = "rnn") -> list[str]:
-    """After a run, copies every step's inner blobs into the workspace, and returns their names."""
-    names: list[str] = []
+def retrieve_step_blobs(net: Net, prefix: str = "rnn") -> list[bytes]:
+    """After a run, copies every step's blobs into the workspace as `<prefix>_<blob><step>`, and returns those names."""
+    names: list[bytes] = []
     for number, op in enumerate((op for op in net.Proto().op if op.type == "RecurrentNetwork"), 1):
         listing, trace = BlobReference(f"{prefix}_{number}"), BlobReference(op.output[-1])
-        workspace.RunOperatorOnce(CreateOperator("RecurrentNetworkBlobFetcher", trace, listing, prefix=str(listing)))
-        names += [name.decode() for name in workspace.FetchBlob(listing)]
+        workspace.RunOperatorOnce(CreateOperator("RecurrentNetworkBlobFetcher", trace, listing, prefix=prefix))
+        names += workspace.FetchBlob(listing).tolist()
     return names

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from netbuilder.checkpoint import restoring, saving
-from netbuilder.checkpoint.contents import Contents, contents_of
+from netbuilder.checkpoint.contents import Contents, constants_of, contents_of
 from netbuilder.distributed import manifests
 from netbuilder.distributed.manifests import Part
 from netbuilder.distributed.parameter_server import Role
@@ -24,7 +24,7 @@ from netbuilder.distributed.syncing import copy_to_devices
 from netbuilder.files.array_file import ArrayFile, open_arrays
 from netbuilder.modeling.model_helper import ModelHelper
 from operators.arrays import is_array
-from operators.core.nets import writes_of, written_by
+from operators.core.nets import written_by
 from operators.errors import BadInput, NetError
 from operators.mpi.job import current_job
 from operators.mpi.packing import Parcel
@@ -54,18 +54,16 @@ class _Share:
         self.model = model._model if isinstance(model, Role) else model
         self.replicas = find_replicas(self.model)
         self.prefix = self.replicas.prefixes[0] if self.replicas else ""
-        fixed, named, implied = contents_of(self.model, extra_blobs)
-        fixed += written_by(op for net in (self.replicas.init_nets if self.replicas else ()) for op in net.Proto().op)
-        self.contents = Contents(*(list(filter(self._counts, names)) for names in (fixed, named, implied)))
+        whole = contents_of(self.model, extra_blobs)
+        whole.fixed.extend(written_by(op for net in getattr(self.replicas, "init_nets", ()) for op in net.Proto().op))
+        self.contents = Contents(*(list(filter(self._counts, names)) for names in whole))
 
     def _counts(self, name: str) -> bool:
         on_other_device = self.replicas is not None and name.startswith(tuple(self.replicas.prefixes[1:]))
         return not (on_other_device and (not _has_value(name) or is_array(current().read(name))))
 
     def constants(self) -> set[str]:
-        fills = (op for op in self.model.param_init_net.Proto().op if op.type.startswith(("Constant", "GivenTensor")))
-        changed = {name for op in self.model.net.Proto().op for name in writes_of(op)}
-        return set(written_by(fills)).difference(changed, self.contents.fixed, self.contents.named)
+        return constants_of(self.model).difference(self.contents.fixed, self.contents.named)
 
     def plain(self, names: Iterable[str]) -> list[str]:
         return [name.removeprefix(self.prefix) for name in names]
@@ -109,8 +107,7 @@ def _sources(share: _Share, parts: list[Part]) -> dict[int, dict[str, str]]:
     stored: dict[str, tuple[int, str]] = {}
     for number in reversed(order):
         stored |= {name.removeprefix(parts[number].prefix): (number, name) for name in parts[number].blobs}
-    required = Contents(share.plain(share.contents.fixed), share.plain(share.contents.named), [])
-    if missing := [name for name in required.all() if name not in stored]:
+    if missing := [name for name in share.plain(share.contents.required()) if name not in stored]:
         more = f" and {len(missing) - 1} more" * (len(missing) > 1)
         raise BadInput(f"it lacks '{missing[0]}'{more}: is it another model's?")
     # A constant of the script's, such as the loss's scale, may depend on the number of ranks.
@@ -123,11 +120,14 @@ def _sources(share: _Share, parts: list[Part]) -> dict[int, dict[str, str]]:
 
 
 def _changes(share: _Share, file: ArrayFile, names: dict[str, str]) -> list[restoring.Change]:
-    fixed = set(share.contents.fixed)
+    fixed, as_filled = (
+        [stored for stored, name in names.items() if name in ours]
+        for ours in map(set, (share.contents.fixed, share.contents.as_filled))
+    )
     for name in names.values():
         current().create_blob(name)
-    contents = Contents([stored for stored, name in names.items() if name in fixed], [], list(names))
-    changes = restoring.blob_changes(file, contents, current().child(names))
+    contents = Contents(fixed, [], list(names), [], as_filled)
+    changes = restoring.blob_changes(file, contents, current().child(names), allow_missing=True)
     if share.replicas is not None:
         tensors = [name for stored, name in names.items() if stored in file.entries]
         changes.append(functools.partial(copy_to_devices, share.model, share.replicas, tensors))

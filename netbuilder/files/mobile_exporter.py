@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.files.statistics import unlisted_statistics
-from netbuilder.graph.operator_defs import CreateOperator
+from netbuilder.files.constants import unlisted_constants, unlisted_statistics
 from operators.arrays import describe
-from operators.core.nets import leaves_of, read_from_outside, written_by
+from operators.core.nets import leaves_of, make_op, read_from_outside, results_of, written_by
+from operators.core.nets.fills import CONSTANT, PLACEHOLDER
 from operators.errors import NetError, NetWarning
 from operators.proto.caffe2_pb2 import NetDef
 from operators.proto.tensors import DATA_TYPES, storable
+from workspace.current import current
 from workspace.definitions.protos import as_proto, blob_name
-from workspace.scope import EmptyDeviceScope
+from workspace.store import Workspace
 
 __all__ = ["Export", "add_tensor"]
 
@@ -28,16 +29,6 @@ _FILLS = {
     "uint8": "GivenTensorByteStringToUInt8Fill",
     "object": "GivenTensorStringFill",
 }
-# Operators whose outputs after the first serve only their gradients.
-_WITH_BY_PRODUCTS = ("Concat", "DepthConcat", "Dropout", "InstanceNorm", "LayerNorm", "LRN", "Reshape", "SpatialBN")
-
-
-def _append(net: NetDef, kind: str, inputs: list[str], output: str, **arguments: Any) -> None:
-    with EmptyDeviceScope():
-        op = CreateOperator(kind, [], [], **arguments)
-    op.input.extend(inputs)  # only now, so that no name scope applies
-    op.output.append(output)
-    net.op.append(op)
 
 
 def add_tensor(net: NetDef, name: Any, blob: Any) -> None:
@@ -50,38 +41,43 @@ def add_tensor(net: NetDef, name: Any, blob: Any) -> None:
         wide = f"{name}_widened"
         add_tensor(net, wide, array.astype(np.float32 if array.dtype.kind == "f" else np.int32))
         if array.dtype.kind == "f":
-            return _append(net, "FloatToHalf", [wide], name)
-        return _append(net, "Cast", [wide], name, to=DATA_TYPES[array.dtype])
+            return net.op.append(make_op("FloatToHalf", [wide], [name]))
+        return net.op.append(make_op("Cast", [wide], [name], to=DATA_TYPES[array.dtype]))
     with np.errstate(over="ignore"):
         if array.dtype == np.float64 and not np.array_equal(array, array.astype(np.float32), equal_nan=True):
             message = f"'{name}' is rounded to float32, which is all that an init net holds; Save keeps float64"
             warnings.warn(message, NetWarning, stacklevel=2)
         values = [array.tobytes()] if array.dtype == np.uint8 else array
-        _append(net, _FILLS[array.dtype.name], [], name, shape=array.shape, values=values)
+        net.op.append(make_op(_FILLS[array.dtype.name], [], [name], shape=array.shape, values=values))
 
 
 def _results(net: NetDef) -> list[str]:
-    by_products = {name for op in net.op if op.type in _WITH_BY_PRODUCTS for name in op.output[1:]}
-    by_products.update(op.output[-1] for op in net.op if op.type == "RecurrentNetwork")
-    leaves = set(leaves_of(net.op)) - by_products
+    leaves = set(leaves_of(net.op)).intersection(name for op in net.op for name in results_of(op))
     return [name for name in written_by(net.op) if name in leaves]
 
 
 def Export(workspace: Any, net: Any, params: Iterable[Any]) -> tuple[NetDef, NetDef]:
-    """The init net and the predict net. Batch-norm statistics are included even if `params` leaves them out.
+    """The init net and the predict net. Constants and batch-norm statistics are kept even if `params` leaves them out.
 
     `workspace` is the module, or a `workspace.C.Workspace`.
     """
-    fetch = getattr(workspace, "FetchBlob", None) or workspace.fetch_blob
+    source = workspace if isinstance(workspace, Workspace) else current()
+    fetch = getattr(workspace, "FetchBlob", source.fetch_blob)
     init, predict = NetDef(), NetDef()
     predict.CopyFrom(as_proto(net, NetDef))
-    parameters = list(dict.fromkeys(map(blob_name, params)))
-    parameters += unlisted_statistics(predict, parameters)
-    inputs = [name for name in read_from_outside(predict.op) if name not in parameters]
+    parameters = dict.fromkeys(map(blob_name, params))
+    parameters |= dict.fromkeys(unlisted_statistics(predict, parameters))
+    constants = unlisted_constants(predict, parameters, source)
+    unlisted = [name for name in read_from_outside(predict.op) if name not in parameters]
+    inputs = [name for name in unlisted if name not in constants]
     for name in parameters:
         add_tensor(init, name, fetch(name))
+    for name in constants:
+        add_tensor(init, name, fetch(name))
+        init.op[-1].name = CONSTANT
     for name in inputs:  # Caffe2's Predictor wants every input to exist
         add_tensor(init, name, np.zeros((1, 1), np.float32))
-    predict.external_input[:] = [*inputs, *parameters]
+        init.op[-1].name = PLACEHOLDER
+    predict.external_input[:] = [*unlisted, *parameters]  # a constant keeps its place: it may stand in for a batch
     predict.external_output[:] = list(predict.external_output) or _results(predict)
     return init, predict

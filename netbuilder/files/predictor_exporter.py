@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from netbuilder.files.constants import unlisted_constants, unlisted_statistics
 from netbuilder.files.predictor_constants import predictor_constants as keys
 from netbuilder.files.predictor_py_utils import AddBlobs, AddNet, GetBlobsByTypePrefix, GetNet, get_comp_name
-from netbuilder.files.statistics import unlisted_statistics
 from netbuilder.graph.net import Net
-from operators.core.nets import read_from_outside, written_by
+from operators.core.nets import make_op, read_from_outside, written_by
 from operators.errors import BadInput, NetError
 from operators.proto import metanet_pb2
-from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from operators.storage.atomic import FileError, FilePath
 from operators.storage.messages import check_net, parse, serialized
@@ -23,6 +22,7 @@ from operators.storage.saving import read_blobs
 from workspace.current import current
 from workspace.definitions.protos import as_proto, blob_name
 from workspace.definitions.retargeting import retargeted
+from workspace.scope import CurrentDeviceScope
 from workspace.store import Workspace
 
 __all__ = [
@@ -93,19 +93,16 @@ def _names(blobs: Iterable[Any]) -> list[str]:
     return list(map(blob_name, blobs))
 
 
-def _operator(kind: str, inputs: Sequence[str], outputs: Sequence[str], **arguments: Any) -> OperatorDef:
-    """Unlike CreateOperator, it takes no name scope and no device scope."""
-    return OperatorDef(type=kind, input=inputs, output=outputs, arg=[MakeArgument(*pair) for pair in arguments.items()])
-
-
 def _ops_of(net: Any) -> list[OperatorDef]:
     return [] if net is None else list(as_proto(net, NetDef).op)
 
 
-def _parameters(meta: PredictorExportMeta) -> list[str]:
+def _parameters(meta: PredictorExportMeta, workspace: Workspace) -> list[str]:
     made = written_by(_ops_of(meta.extra_init_net) + _ops_of(meta.global_init_net))
     listed = list(dict.fromkeys(meta.parameters))
-    return listed + unlisted_statistics(meta.predict_net, {*listed, *meta.inputs, *made})
+    known = {*listed, *meta.inputs, *meta.outputs, *made}
+    unlisted = [*unlisted_statistics(meta.predict_net, known), *unlisted_constants(meta.predict_net, known, workspace)]
+    return listed + list(dict.fromkeys(unlisted))
 
 
 def _shape_of(name: str, meta: PredictorExportMeta, workspace: Workspace) -> Sequence[int]:
@@ -125,11 +122,11 @@ def get_meta_net_def(
     predictor_export_meta: PredictorExportMeta, ws: Workspace | None = None, db_type: str | None = None
 ) -> Any:
     meta, described = predictor_export_meta, metanet_pb2.MetaNetDef()
-    parameters, ends = _parameters(meta), list(dict.fromkeys([*meta.inputs, *meta.outputs]))
+    parameters, ends = _parameters(meta, ws or current()), list(dict.fromkeys([*meta.inputs, *meta.outputs]))
     fills = [
-        _operator("ConstantFill", [], [name], shape=_shape_of(name, meta, ws or current()), value=0.0) for name in ends
+        make_op("ConstantFill", [], [name], shape=_shape_of(name, meta, ws or current()), value=0.0) for name in ends
     ]
-    load = _operator("Load", [keys.PREDICTOR_DBREADER], parameters)
+    load = make_op("Load", [keys.PREDICTOR_DBREADER], parameters)
     predict = NetDef(name=meta.predict_net.name or "predict", type=meta.net_type, num_workers=meta.num_workers)
     predict.MergeFrom(NetDef(op=meta.predict_net.op, arg=meta.predict_net.arg, external_output=meta.outputs))
     predict.external_input.extend(dict.fromkeys([*meta.inputs, *parameters, *read_from_outside(predict.op)]))
@@ -157,12 +154,12 @@ def set_model_info(meta_net_def: Any, project_str: str, model_class_str: str, ve
 def save_to_db(
     db_type: str, db_destination: FilePath, predictor_export_meta: PredictorExportMeta, use_ideep: bool = False
 ) -> None:
-    """Writes the predictor atomically. Batch-norm statistics are included even if `parameters` leaves them out."""
+    """Writes the predictor atomically, with the constants and batch-norm statistics that `parameters` leaves out."""
     if use_ideep:
         raise NetError("use_ideep is not supported")
     current().feed_blob(keys.META_NET_DEF, serialized(get_meta_net_def(predictor_export_meta)))
-    blobs, path = [keys.META_NET_DEF, *_parameters(predictor_export_meta)], os.fspath(db_destination)
-    current().run_operator(_operator("Save", blobs, [], db=path, db_type=db_type, absolute_path=1))
+    blobs, path = [keys.META_NET_DEF, *_parameters(predictor_export_meta, current())], os.fspath(db_destination)
+    current().run_operator(make_op("Save", blobs, [], db=path, db_type=db_type, absolute_path=1))
 
 
 def _open(filename: FilePath, db_type: str, device_option: DeviceOption | None) -> tuple[DBReader, bytes, Any]:
@@ -183,7 +180,7 @@ def _open(filename: FilePath, db_type: str, device_option: DeviceOption | None) 
 
 def load_from_db(filename: FilePath, db_type: str, device_option: DeviceOption | None = None) -> Any:
     """The MetaNetDef. The database stays open in the workspace, for its global init net to load from."""
-    reader, content, described = _open(filename, db_type, device_option)
+    reader, content, described = _open(filename, db_type, device_option or CurrentDeviceScope())
     current().store(keys.PREDICTOR_DBREADER, reader)
     current().store(keys.META_NET_DEF, content)
     return described
@@ -207,7 +204,7 @@ def as_two_nets(filename: FilePath, db_type: str) -> tuple[NetDef, NetDef]:
     """An init net that loads the parameters from the database, and the predict net."""
     described = _open(filename, db_type, None)[2]
     loading, filling, predict = _nets_of(described, filename)
-    opening = _operator("CreateDB", [], [keys.PREDICTOR_DBREADER], db=os.fspath(filename), db_type=db_type)
+    opening = make_op("CreateDB", [], [keys.PREDICTOR_DBREADER], db=os.fspath(filename), db_type=db_type)
     ends = {*predict.external_output, *GetBlobsByTypePrefix(described, keys.INPUTS_BLOB_TYPE)}
     extras = [op for op in filling.op if not ends.issuperset(op.output)]
     return NetDef(name="init", op=[opening, *loading.op, *extras]), predict
@@ -227,8 +224,8 @@ def _rehearse(init_nets: Sequence[NetDef], net: Net, given: Mapping[str, Any]) -
 
 
 def prepare_prediction_net(filename: FilePath, db_type: str, device_option: DeviceOption | None = None) -> Net:
-    """Loads the parameters, and creates and returns the predict net. A `device_option` overrides its devices."""
-    reader, content, described = _open(filename, db_type, device_option)
+    """Loads the parameters, and creates and returns the predict net. A device, given or in scope, overrides its own."""
+    reader, content, described = _open(filename, db_type, device_option or CurrentDeviceScope())
     *init_nets, predict = _nets_of(described, filename)
     net = Net(predict)
     try:

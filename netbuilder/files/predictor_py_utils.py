@@ -5,6 +5,7 @@ from typing import Any
 
 from netbuilder.control_flow.steps import Plan
 from netbuilder.graph.net import Net
+from operators.core.nets import find_argument, put_argument
 from operators.proto.caffe2_pb2 import Argument, NetDef, PlanDef
 from workspace.definitions.protos import as_proto
 
@@ -111,11 +112,10 @@ def SetAOTConfig(meta_net_def: Any, aot_config: Any) -> None:
 
 
 def GetArgumentByName(net_def: NetDef, arg_name: str) -> Argument | None:
-    return next((argument for argument in net_def.arg if argument.name == arg_name), None)
+    return find_argument(net_def, arg_name)
 
 
 def AddModelIdArg(meta_net_def: Any, net_def: NetDef) -> None:
     """Copies the model's id, if it has one, into the net's argument `model_id`."""
     if meta_net_def.modelInfo.HasField("modelId"):
-        argument = GetArgumentByName(net_def, "model_id") or net_def.arg.add(name="model_id")
-        argument.i = int(meta_net_def.modelInfo.modelId)
+        put_argument(net_def, "model_id", int(meta_net_def.modelInfo.modelId))

@@ -17,11 +17,11 @@ from netbuilder.graph.names import DefinedBlobs, unique_net_name
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption, python_arguments
 from netbuilder.graph.operator_methods import net_method
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName, as_list, full_names
-from operators.core.nets import read_from_outside
+from operators.core.nets import move_to, read_from_outside
 from operators.errors import nearest
 from operators.gradient import GradientSlice
 from operators.proto import caffe2_pb2
-from operators.proto.arguments import MakeArgument
+from operators.proto.arguments import MakeArgument, nets_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue, unknown_operator
 from workspace.diagnostics import origins
@@ -290,14 +290,19 @@ class Net:
             self._append(op, net._origin_of(op))
             if device_option is not None:
                 self._net.op[-1].device_option.CopyFrom(device_option)
+                move_to(self._net.op[-1], device_option)
         return self
 
     def RunAllOnGPU(self, gpu_id: int = 0, use_cudnn: bool = False) -> None:
-        """Places the operators that have no device of their own."""
-        self._net.device_option.CopyFrom(DeviceOption(caffe2_pb2.CUDA, gpu_id))
-        if use_cudnn:
-            for op in self._net.op:
-                op.engine = "CUDNN"
+        """Places the operators that have no device of their own, and the nets that they hold."""
+        nets = [self._net]
+        for net in nets:
+            net.device_option.CopyFrom(DeviceOption(caffe2_pb2.CUDA, gpu_id))
+            for op in net.op:
+                if use_cudnn:
+                    op.engine = "CUDNN"
+                if not op.HasField("device_option"):
+                    nets += nets_of(op)
 
     def set_rand_seed(self, seed: int = 100, sequence_seed: bool = True, seed_on_op_def: bool = False) -> None:
         """Seeds each operator: with `seed` plus its position, or with a hash of the seed and its definition."""

@@ -9,9 +9,6 @@ from operators.core.nets import has_sub_nets, nested, read_from_outside
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
 
-# These read what their output held after the previous run.
-_REMEMBERING = ("Accumulate", "Iter")
-
 
 class LiveRange(NamedTuple):
     defined: int  # the position of the first operator that writes the blob
@@ -24,7 +21,7 @@ def _tied_down_by(op: OperatorDef) -> Iterator[str]:
     operator = catalogue().get(op.type)
     if operator is None or operator.effects or operator.runs_user_code or operator.views or has_sub_nets(op):
         yield from (name for each in nested(op) for name in (*each.input, *each.output))
-    elif op.type in _REMEMBERING:
+    elif operator.remembers:
         yield from op.output
     yield from op.control_input
 

@@ -15,9 +15,9 @@ from netbuilder.graph import cloning
 from netbuilder.graph.references import as_list
 from netbuilder.memory.liveness import LiveRange, take_turns, temporaries
 from netbuilder.modeling.parameter_sharing import as_scope
-from operators.core.nets import leaves_of
+from operators.core.nets import device_of, leaves_of, make_op, read_from_outside, written_by
 from operators.gradient import GradientSlice
-from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
+from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 from operators.proto.tensors import dtype_of
 from workspace.definitions.protos import as_proto
 
@@ -63,10 +63,17 @@ def _share(net: NetDef, ranges: dict[str, LiveRange], scope: str = "", keep_para
 
 
 def _activations(net: NetDef, losses: set[str]) -> set[str]:
-    """What the forward pass makes on the way, leaving out its results: metrics, and the blobs next to a loss."""
+    """What the forward pass makes on the way, leaving out its results: metrics, and the blobs next to a loss.
+
+    Scripts fetch what the last two layers give, since Caffe2 keeps that, and all that follows the last.
+    """
     forward = list(itertools.takewhile(lambda op: not op.is_gradient_op, net.op))
+    written = set(written_by(net.op))
+    weights = {name for name in read_from_outside(forward) if name + "_grad" in written}
+    layers = [position for position, op in enumerate(forward) if not weights.isdisjoint(op.input[1:])]
+    head = [*(forward[position] for position in layers[-2:]), *(forward[layers[-1] :] if layers else ())]
     beside_loss = {name for op in forward if losses.intersection(op.output) for name in (*op.input, *op.output)}
-    return {name for op in forward for name in op.output}.difference(beside_loss, leaves_of(net.op))
+    return set(written_by(forward)).difference(beside_loss, leaves_of(net.op), written_by(head))
 
 
 def share_grad_blobs(
@@ -135,10 +142,7 @@ def release_blobs_when_used(
             ending[live.used].append(name)
     result = cloning.clone(proto, proto.name, op_id_mask=())
     for position, op in enumerate(proto.op):
-        device = op.device_option if op.HasField("device_option") else None
-        frees = [
-            OperatorDef(type="Free", input=[name], output=[name], device_option=device) for name in ending[position]
-        ]
+        frees = [make_op("Free", [name], [name], device_of(op)) for name in ending[position]]
         result.op.extend([op, *frees])
     return result
 

@@ -13,6 +13,7 @@ from netbuilder.modeling.parameter_sharing import as_scope, parameter_sharing_co
 from netbuilder.modeling.predictor_net import ExtractPredictorNet
 from netbuilder.modeling.summary import summarize
 from netbuilder.training.optimizer_context import OptimizerContext, default_optimizer
+from operators.core.nets import device_of
 from operators.errors import NetError
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import NetDef
@@ -225,10 +226,15 @@ class ModelHelper:
 
     def GetCompleteNet(self) -> Net:
         """`param_init_net` followed by `net`, marked so that `ConstructInitTrainNetfromNet` can part them."""
-        complete = self.param_init_net.Clone(self.name + "_complete_net")
+        complete, train = self.param_init_net.Clone(self.name + "_complete_net"), self.net.Proto()
         for op in complete.Proto().op:
             op.debug_info += _INIT_MARK
-        return complete.AppendNet(self.net)
+        proto = complete.AppendNet(self.net).Proto()
+        if proto.device_option != train.device_option:
+            for op in proto.op[len(proto.op) - len(train.op) :]:
+                op.device_option.CopyFrom(device_of(op) or train.device_option)
+        proto.MergeFrom(NetDef(type=train.type or None, num_workers=train.num_workers or None))
+        return complete
 
     def ConstructInitTrainNetfromNet(self, net: Net) -> None:
         """Replaces `param_init_net` and `net` by the two parts of a complete net."""

@@ -6,10 +6,22 @@ from typing import Any
 from netbuilder.graph import cloning
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
-from operators.core.nets import backward_slice, changes_nothing, read_from_outside, reads_of, writes_of, written_by
+from operators.core.nets import (
+    argument,
+    backward_slice,
+    changes_nothing,
+    inner_ops,
+    move_to,
+    read_from_outside,
+    reads_of,
+    writes_of,
+    written_by,
+)
+from operators.core.nets.flow import wiring_of
 from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from workspace.definitions.protos import as_proto
+from workspace.definitions.retargeting import unfolded
 
 
 def _names(blobs: Any) -> list[str]:
@@ -40,9 +52,13 @@ def _computable(ops: Sequence[OperatorDef], positions: Iterable[int], known: set
     return kept
 
 
-def _refuse_training(op: OperatorDef) -> None:
-    if any(argument.name == "is_test" and not argument.i for argument in op.arg):
-        raise NetError(f"{op.type} -> '{op.output[0]}' has is_test=0: extract the predictor from a test model")
+def _prepare_to_predict(ops: Iterable[OperatorDef]) -> None:
+    for op in ops:
+        if not argument(op, "is_test", 1):
+            raise NetError(f"{op.type} -> '{op.output[0]}' has is_test=0: extract the predictor from a test model")
+        if (wiring := wiring_of(op)) is not None:
+            wiring.drop_backward(op)
+        _prepare_to_predict(inner_ops(op))
 
 
 def ExtractPredictorNet(
@@ -63,11 +79,11 @@ def ExtractPredictorNet(
     if missing := [name for name in outputs if name not in known]:
         raise NetError(f"'{missing[0]}' cannot be computed from {inputs}: it depends on another or a disabled input")
     names = {str(old): str(new) for old, new in (renames or {}).items()}
-    predictor = cloning.clone(proto, proto.name + "_predict", names, kept)
-    for op in predictor.op:
-        _refuse_training(op)
-        if device is not None:
-            op.device_option.device_type, op.device_option.device_id = device.device_type, device.device_id
+    predictor = unfolded(cloning.clone(proto, proto.name + "_predict", names, kept))
+    _prepare_to_predict(predictor.op)
+    if device is not None:
+        for op in predictor.op:
+            move_to(op, device)
     inputs = [names.get(name, name) for name in inputs]
     parameters = [name for name in read_from_outside(predictor.op) if name not in inputs]
     predictor.external_input[:] = [*inputs, *parameters]  # a Predictor matches its inputs to the first entries

@@ -1,16 +1,22 @@
 """The edits that let gradients pass through a net that was made only to predict."""
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
 
 from netbuilder.autodiff.backward import sub_net_gradient
 from netbuilder.autodiff.makers import make_gradient
 from netbuilder.autodiff.naming import GradientNames
 from operators import Gradient, NetError
-from operators.core.nets import has_sub_nets, read_from_outside
-from operators.proto.arguments import MakeArgument, value_of
+from operators.core.nets import (
+    Version,
+    argument,
+    has_sub_nets,
+    put_argument,
+    read_from_outside,
+    reads_of,
+    versions_of,
+    writes_of,
+)
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto
 from operators.registry import find
 
@@ -25,10 +31,6 @@ _REAL = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE)
 Fresh = Callable[[str], str]
 
 
-def _argument(op: OperatorDef, name: str, default: Any = None) -> Any:
-    return next((value_of(argument) for argument in op.arg if argument.name == name), default)
-
-
 def namer(taken: set[str]) -> Fresh:
     def fresh(hint: str) -> str:
         name = next(name for i in range(len(taken) + 1) if (name := f"{hint}_{i}" if i else hint) not in taken)
@@ -40,20 +42,19 @@ def namer(taken: set[str]) -> Fresh:
 
 def write_each_blob_once(ops: Sequence[OperatorDef], inputs: Collection[str], fresh: Fresh) -> dict[str, str]:
     """Renames overwritten values, which gradients may need. Gives the names of the blobs' last values."""
-    fixed = {name for op in ops if has_sub_nets(op) for name in (*op.input, *op.output)}
+    fixed = {name for op in ops if has_sub_nets(op) for name in reads_of(op) | writes_of(op)}
     fixed |= set(read_from_outside(ops)) - set(inputs)  # state that the net updates
-    writes_left, current = Counter(name for op in ops for name in op.output), dict[str, str]()
-    for op in ops:
-        op.input[:] = [current.get(name, name) for name in op.input]
+    last, names = dict[str, int](), dict[Version, str]()
+    for op, (reads, writes) in zip(ops, versions_of(ops, last)):
+        op.input[:] = [names.get(version, version[0]) for version in reads]
         updated = {output: input for input, output in find(op.type).updates if input < len(op.input)}
-        for position, name in enumerate(op.output):
-            writes_left[name] -= 1
+        for position, (name, number) in enumerate(writes):
             if position in updated:
-                current[name] = op.input[updated[position]]
-            elif name not in fixed:
-                current[name] = fresh(f"{name}_{op.type.lower()}") if writes_left[name] or name in inputs else name
-            op.output[position] = current.get(name, name)
-    return current
+                op.output[position] = op.input[updated[position]]
+            elif name not in fixed and (number < last[name] or name in inputs):
+                op.output[position] = fresh(f"{name}_{op.type.lower()}")
+            names[name, number] = op.output[position]
+    return {name: names.get((name, number), name) for name, number in last.items()}
 
 
 def _unset_is_test(op: OperatorDef, fresh: Fresh) -> None:
@@ -61,9 +62,7 @@ def _unset_is_test(op: OperatorDef, fresh: Fresh) -> None:
         op.output.extend([*op.input[3:5], fresh(op.output[0] + "_sm"), fresh(op.output[0] + "_siv")])
     elif op.type == "Dropout" and len(op.output) == 1:
         op.output.append(fresh(op.output[0] + "_mask"))
-    kept = [copy.deepcopy(argument) for argument in op.arg if argument.name != "is_test"]
-    del op.arg[:]
-    op.arg.extend([*kept, MakeArgument("is_test", 0)])
+    put_argument(op, "is_test", 0)
 
 
 def _separate_statistics(
@@ -90,16 +89,16 @@ def switch_to_training(init: NetDef, ops: Sequence[OperatorDef], frozen: Collect
 
 def densify_shared_gathers(ops: Sequence[OperatorDef]) -> None:
     """Sparse gradients of one blob can be joined only if their indices have like shapes, which nothing promises."""
-    gathers = [op for op in ops if op.type == "Gather" and _argument(op, "axis", 0) == 0]
+    gathers = [op for op in ops if op.type == "Gather" and argument(op, "axis", 0) == 0]
     readers = Counter(op.input[0] for op in gathers)
     for op in gathers:
-        if readers[op.input[0]] > 1 and _argument(op, "dense_gradient") is None:
-            op.arg.append(MakeArgument("dense_gradient", 1))
+        if readers[op.input[0]] > 1 and argument(op, "dense_gradient") is None:
+            put_argument(op, "dense_gradient", 1)
 
 
 def _differentiable_inputs(op: OperatorDef) -> list[int]:
     """The positions that a gradient would reach. If it cannot be made, all: the backward pass will say why."""
-    is_to_integers = op.type == "Cast" and isinstance(to := _argument(op, "to", 1), int) and to not in _REAL
+    is_to_integers = op.type == "Cast" and isinstance(to := argument(op, "to", 1), int) and to not in _REAL
     if op.type in _FLAT or op.type.endswith("Fill") or is_to_integers:
         return []
     seeds = [f"{name}_seed" for name in op.output]

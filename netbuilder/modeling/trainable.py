@@ -13,7 +13,17 @@ from netbuilder.modeling import rewriting
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
 from operators import Array, NetError
-from operators.core.nets import backward_slice, flow_of, leaves_of, read_from_outside
+from operators.core.nets import (
+    backward_slice,
+    flow_of,
+    has_sub_nets,
+    leaves_of,
+    read_from_outside,
+    results_of,
+    with_blobs_listed,
+    written_by,
+)
+from operators.core.nets.fills import CONSTANT, inputs_of
 from operators.errors import nearest
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
@@ -23,8 +33,6 @@ from workspace.definitions.shapes import Inference
 from workspace.predictor import look_swapped
 
 __all__ = ["from_nets", "from_onnx"]
-
-CONSTANT = "constant"  # the name of an init net's operator whose output is not to be trained
 
 
 def _needed(ops: Sequence[OperatorDef], outputs: Collection[str], given: Iterable[str] = ()) -> list[OperatorDef]:
@@ -53,16 +61,15 @@ def _matching(patterns: Iterable[BlobLike], names: Collection[str]) -> set[str]:
     return found
 
 
-def _inputs_of(predict: NetDef, filled: Collection[str]) -> list[str]:
-    """An init net may fill the input with a placeholder, and then that is the first one listed."""
+def _inputs_of(init: NetDef, predict: NetDef) -> list[str]:
+    """An init net may fill the input with an example, and then that is the first one listed."""
     read = read_from_outside(predict.op)
-    listed = [name for name in dict.fromkeys([*predict.external_input, *read]) if name in read]
-    return [name for name in listed if name not in filled] or listed[:1]
+    return inputs_of(init, predict) or [name for name in (*predict.external_input, *read) if name in read][:1]
 
 
 def _outputs_of(predict: NetDef) -> list[str]:
     """If the net lists none: what nothing reads, but no by-product such as a mask."""
-    main = {op.output[0] for op in predict.op if op.output}
+    main = {blob for op in predict.op for blob in (results_of(op) if has_sub_nets(op) else op.output[:1])}
     return list(predict.external_output) or [blob for blob in leaves_of(predict.op) if blob in main]
 
 
@@ -107,9 +114,10 @@ def _cut(source: NetDef, predict: NetDef, fed: list[str], wanted: list[str]) -> 
     if not wanted:
         raise NetError("the predict net has no outputs: list them in its external_output, or name them with outputs=")
     outside = read_from_outside(predict.op)
-    ops = _needed(predict.op, wanted, given=[blob for blob in fed if blob not in outside])
+    listed = with_blobs_listed(predict.op, written_by(predict.op))  # a gradient may read any blob of a branch
+    ops = _needed(listed, wanted, given=[blob for blob in fed if blob not in outside])
     filled, read = {blob for op in source.op for blob in op.output}, read_from_outside(ops)
-    known = {*filled, *predict.external_input, *(blob for op in predict.op for blob in op.input)}
+    known = {*filled, *predict.external_input, *outside, *(blob for op in listed for blob in op.input)}
     if unread := [blob for blob in fed if blob not in known]:
         raise NetError(f"the predict net does not read the input '{unread[0]}'.{nearest(unread[0], outside)}")
     if not (stored := [blob for blob in read if blob in filled and blob not in fed]):
@@ -137,19 +145,19 @@ def from_nets(
     """
     source, predict = as_proto(init_net, NetDef), as_proto(predict_net, NetDef)
     fills = {blob: op for op in source.op for blob in op.output}
-    fed = _inputs_of(predict, fills) if inputs is None else _names(inputs)
+    fed = _inputs_of(source, predict) if inputs is None else _names(inputs)
     wanted = _names(outputs) or _outputs_of(predict)
     fixed, chosen = _matching(frozen, fills), _matching(trained, fills)
     init, ops = _cut(source, predict, fed, wanted)
 
-    fresh = rewriting.namer({*fills, *(blob for op in predict.op for blob in (*op.input, *op.output))})
+    fresh = rewriting.namer({*fills, *read_from_outside(predict.op), *written_by(predict.op)})
     last = rewriting.write_each_blob_once(ops, fed, fresh)
     rewriting.densify_shared_gathers(ops)
     if not is_test:
         rewriting.switch_to_training(init, ops, fixed, fresh)
     tensors, made = _tensors_made_by(init), {blob for op in init.op for blob in op.output} - set(fed)
     weights = {blob for blob in made & fills.keys() if _is_weight(fills[blob], tensors.get(blob), blob in chosen)}
-    written = {blob for op in ops for blob in op.output}
+    written = set(written_by(ops))
     ops, reached = rewriting.stop_idle_gradients(ops, weights - fixed - written, fresh)
 
     model, outside = ModelHelper(name or predict.name or "model"), read_from_outside(ops)

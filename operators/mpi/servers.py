@@ -13,13 +13,14 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, Strings, operator
 from operators.arrays import describe, is_array
 from operators.checks import check_indices, require
-from operators.core.nets.wirings import Served
+from operators.core.nets.editing import strings
+from operators.core.nets.wirings import Enclosed
 from operators.mpi.channel import ANY, Channel, Message
 from operators.mpi.packing import Parcel
 from operators.mpi.staging import check_rows_alike, outgoing
 from operators.mpi.watch import name_ranks
 from operators.mpi.worlds import COLLECTIVE, channel_of
-from operators.proto.caffe2_pb2 import NetDef
+from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import anywhere
 from operators.runtime.sub_nets import bind
 
@@ -128,7 +129,11 @@ def _joined(parts: Sequence[Array], name: str, ranks: Sequence[int]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-@operator("ServeParameters", **COLLECTIVE, outputs=(0, MANY), in_place=anywhere, wiring=Served(("summed", "joined")))
+def _pushed(op: OperatorDef) -> list[str]:
+    return [*strings(op, "summed"), *strings(op, "joined")]
+
+
+@operator("ServeParameters", **COLLECTIVE, outputs=(0, MANY), in_place=anywhere, wiring=Enclosed("update_net", _pushed))
 def serve_parameters(world: object, *held: object, protocol: Protocol, context: Context) -> tuple[None, ...]:
     """Serves the first `trainers` ranks until all have finished.
 

@@ -9,6 +9,7 @@ from operators.arrays import describe, is_array, to_host
 from operators.checks import require
 from operators.context import Runnable
 from operators.core.nets import argument, read_from_outside
+from operators.core.nets.editing import as_net
 from operators.core.nets.wirings import Branch, Enclosed, Loop
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.runtime.cancellation import stop_if_cancelled
@@ -60,7 +61,7 @@ def _joined(values: list[Any], context: Context) -> Any:
 
 def _given_to_body(op: OperatorDef) -> list[str]:
     count = argument(op, "num_loop_carried_deps", -1)
-    return argument(op, "body", NetDef()).external_input[: len(op.input) if count < 0 else 2 + count]
+    return as_net(argument(op, "body", NetDef())).external_input[: len(op.input) if count < 0 else 2 + count]
 
 
 @operator(

@@ -27,6 +27,7 @@ _TRAITS = HOLDS_NETS | {"in_place": (), "ignores": _EXECUTOR}
 class Trace:
     """What the gradient needs of a forward run."""
 
+    layout: Layout
     sources: list[tuple[str, int]]
     states: dict[str, Array] = field(default_factory=dict)
     shapes: dict[tuple[str, int], Shape] = field(default_factory=dict)  # as the step net made them, by state and offset
@@ -87,7 +88,7 @@ def _linked(links: Sequence[Link], sequences: Mapping[str, Array], t: int, times
 @operator("RecurrentNetwork", outputs=(2, MANY), results=-1, wiring=RECURRENT, shape=_shape, **_TRAITS)
 def recurrent_network(sequence: Array, *rest: Any, layout: Layout, context: Context) -> tuple[Any, ...]:
     """Runs `step_net` once for each row of the first input, and gives the rows of the states that it carries."""
-    trace, links = Trace(layout.sources(context.outputs)), layout.links()
+    trace, links = Trace(layout, layout.sources(context.outputs)), layout.links()
     for name, rows in _first_rows(layout, (sequence, *rest)).items():
         trace.states[name] = context.xp.zeros((len(rows) + len(sequence), *rows.shape[1:]), rows.dtype)
         trace.states[name][: len(rows)] = brought_to(rows, gpu_holding(trace.states[name]))
@@ -185,9 +186,14 @@ def _(g: Gradient) -> None:
 
 @operator("RecurrentNetworkBlobFetcher", **ANSWERS_ON_HOST)
 def recurrent_network_blob_fetcher(trace: object, *, prefix: str = "rnn", context: Context) -> Array:
-    """Copies the step net's inner blobs to the host, as `<prefix>_<blob><step>`, and gives those names."""
-    frames = expect(trace, Trace, "RecurrentNetwork").frames
-    blobs = {f"{prefix}_{name}{t}": value for t, frame in enumerate(frames) for name, value in frame.items()}
+    """Copies each step's blobs to the host, as `<prefix>_<blob><step>`, and gives those names."""
+    run, blobs = expect(trace, Trace, "RecurrentNetwork"), {}
+    links = run.layout.links()
+    outer = {link.external for link in links}.difference(run.states)
+    sequences = {name: context.workspace.read(name) for name in outer} | run.states
+    for t, frame in enumerate(run.frames):
+        seen = _linked(links, sequences, t, run.layout.timestep) | frame
+        blobs |= {f"{prefix}_{name}{t}": seen[name] for name in sorted(seen)}
     tensors = {name: to_host(value) for name, value in blobs.items() if is_array(value)}
     for name, value in tensors.items():
         context.workspace.store(name, value)

@@ -50,6 +50,61 @@ def test_version_1_still_opens():
     assert [workspace.FetchBlob(name).tolist() for name in ("step", "words", "numbers")] == [[4], [b"north"], [2]]
 
 
+def hand_built(*names, size=2, trained=True):
+    workspace.ResetWorkspace()
+    model = model_helper.ModelHelper("hand_built")
+    for name in names:
+        model.net.Scale(model.param_init_net.ConstantFill([], name, shape=[size]), name if trained else name + "_used")
+    workspace.RunNetOnce(model.param_init_net)
+    return model
+
+
+@pytest.mark.parametrize("trained", [True, False])
+@pytest.mark.parametrize(
+    "names, size, problem",
+    [
+        (["tower/w"], 2, "lacks 'tower/w'"),
+        (["w", "u"], 2, "lacks 'u'"),
+        (["w"], 3, r"'w' is float32\[2\]"),
+        ([], 2, "none of"),
+    ],
+)
+def test_another_models_file_is_refused_without_declared_parameters(names, size, problem, trained):
+    checkpoint.save(hand_built("w", "v"), PATH)
+    with pytest.raises(FileError, match=problem):
+        checkpoint.restore(hand_built(*names, size=size, trained=trained), PATH)
+
+
+def test_a_test_model_may_have_constants_of_its_own():
+    checkpoint.save(hand_built("w"), PATH, metadata={"epoch": 2})
+    model = hand_built("w", "mean", trained=False)
+    model.AddParameter(core.BlobReference("w"))
+    assert checkpoint.restore(model, PATH) == {"epoch": 2}
+
+
+def test_state_in_branches_behind_aliases_and_of_changing_size_is_kept():
+    model, branch = model_helper.ModelHelper("hidden"), core.Net("branch")
+    branch.Add(["total", "x"], "total")
+    branch.Copy("x", "best")
+    model.net.If([model.net.Const([True])], [], then_net=branch.Proto())
+    model.net.Add([model.net.Alias("viewed", "view"), "x"], "view")
+    model.net.Concat([model.param_init_net.ConstantFill([], "history", shape=[0]), "x"], ["longer", "sizes"], axis=0)
+    model.net.Copy("longer", "history")
+    names = ["total", "best", "viewed", "history"]
+
+    def start(value):
+        workspace.ResetWorkspace()
+        workspace.blobs.update({name: np.float32([value]) for name in ("x", *names)})
+        workspace.RunNetOnce(model.param_init_net)
+
+    start(2)
+    workspace.RunNetOnce(model.net)
+    checkpoint.save(model, PATH)
+    start(0)
+    checkpoint.restore(model, PATH)
+    assert [workspace.FetchBlob(name).tolist() for name in ("x", *names)] == [[0], [4], [2], [4], [2]]
+
+
 def test_the_safetensors_package_reads_it():
     saved_model()
     arrays = safetensors.numpy.load_file(PATH)

@@ -12,7 +12,7 @@ from caffe2.python.predictor import mobile_exporter, predictor_exporter, predict
 
 import brew
 import workspace
-from netbuilder import core, files, model_helper
+from netbuilder import core, files, model_helper, trainable
 from operators import NetError, NetWarning
 from operators.proto import metanet_pb2
 from operators.proto.caffe2_pb2 import NetDef
@@ -105,10 +105,26 @@ def test_a_predictor_keeps_to_itself_and_serves_several_threads():
         predictor.run(IMAGE)
 
 
-def test_a_predictor_copies_what_its_init_net_lacks_from_the_workspace():
-    workspace.blobs.update(x=np.float32([9]), w=np.float32([2]))
-    predictor = workspace.Predictor(b"", NetDef(op=[core.CreateOperator("Mul", ["x", "w"], "y")]))
-    assert (predictor.run([np.float32([3])])[0].tolist(), workspace.FetchBlob("x").tolist()) == ([6], [9])
+@pytest.mark.parametrize("engine", ["interpreter", "compiler"])
+def test_a_predictor_follows_the_blobs_that_its_init_net_lacks(engine):
+    workspace.blobs.update(x=np.float32([[9]]), w=np.float32([[2]]), b=np.float32([-1]), total=np.float32([[0]]))
+    init, net = core.Net("init"), core.Net("net")
+    init.ConstantFill([], "b", shape=[1], value=100.0)
+    net.Add(["total", net.FC(["x", "w", "b"], "y")], "total")
+    net.AddExternalOutput("y")
+    with workspace.engine(engine):
+        predictor = workspace.Predictor(init, net)
+    found = [predictor.run({})[0].item()]
+    for w in 2, 5, 7:
+        workspace.FeedBlob("w", np.float32([[w]]))
+        found.append(predictor.run([np.float32([[3]])])[0].item())
+    assert found == [118, 106, 115, 121]
+    assert {name: workspace.FetchBlob(name).item() for name in workspace.Blobs()} == {
+        "x": 9,
+        "w": 7,
+        "b": -1,
+        "total": sum(found),
+    }
 
 
 PINNED = """
@@ -148,6 +164,49 @@ def test_a_mobile_export_has_the_statistics_and_only_real_outputs():
     with core.NameScope("elsewhere"), core.DeviceScope(core.DeviceOption(1)):
         init, predict = mobile_exporter.Export(workspace, model.net, model.params)
     np.testing.assert_array_equal(workspace.Predictor(init, predict).run([x, x]), [y])
+
+
+def tempered_model():
+    """Computes 3 * x + 6 + z, with one constant that is given and one that the init net computes."""
+    model = model_helper.ModelHelper("tempered")
+    three = model.param_init_net.Const(np.float32([3]), "three")
+    six = model.param_init_net.Scale(three, "six", scale=2.0)
+    model.net.Sum([model.net.Add([model.net.Mul(["x", three]), six]), "z"], "y")
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.FeedBlob("raw", np.float32([4321]))
+    once("Copy", "raw", "x")
+    workspace.FeedBlob("z", np.float32([4321]))
+    workspace.RunNetOnce(model.net)
+    return model
+
+
+def test_a_mobile_export_keeps_constants_and_leaves_batches_out():
+    init, predict = mobile_exporter.Export(workspace, tempered_model().net, [])
+    assert "4321" not in str(init)
+    predictor = workspace.Predictor(init, predict)
+    with pytest.raises(NetError, match="'z' has not been given"):
+        predictor.run([np.float32([1])])
+    assert predictor.run({"x": np.float32([1]), "z": np.float32([10])})[0].tolist() == [19]
+
+
+def test_a_predictor_database_keeps_constants_and_loads_into_the_device_scope():
+    meta = predictor_exporter.PredictorExportMeta(tempered_model().net, [], ["x", "z"], ["y"])
+    predictor_exporter.save_to_db("minidb", "served", meta)
+    workspace.ResetWorkspace()
+    with core.DeviceScope(core.DeviceOption(0, 1)):
+        net = predictor_exporter.prepare_prediction_net("served", "minidb")
+    assert net.Proto().device_option.device_id == 1
+    workspace.RunNet(net)
+    assert workspace.FetchBlob("y").tolist() == [6]
+
+
+def test_an_exported_model_trains_neither_its_placeholders_nor_its_constants():
+    model = tempered_model()
+    brew.fc(model, model.net.ExpandDims("y", dims=[0]), "out", 1, 2)
+    workspace.RunNetOnce(model.param_init_net)
+    tuned = trainable.from_nets(*mobile_exporter.Export(workspace, model.net, model.params))
+    assert sorted(map(str, tuned.params)) == ["out_b", "out_w"]
+    assert not {"x", "z"} & tuned.param_init_net.UsedBlobNames()
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "?", "S"])

@@ -150,7 +150,9 @@ def test_a_hand_made_cell_and_its_step_blobs():
     net, every, last = running_total()
     inputs = {"x": np.array([1.0, 2, 3]).reshape(3, 1, 1), "start": np.array([10.0])}
     assert [value.ravel().tolist() for value in run(net, inputs, [every, last])] == [[11, 15, 24], [24]]
-    assert [workspace.FetchBlob(name).item() for name in recurrent.retrieve_step_blobs(net)] == [1, 4, 9]
+    seen = {name: workspace.FetchBlob(name).item() for name in recurrent.retrieve_step_blobs(net, "seen")}
+    steps = {"square": [1, 4, 9], "row": [1, 2, 3], "before": [10, 11, 15], "after": [11, 15, 24], "timestep": range(3)}
+    assert seen == {f"seen_{name}{t}".encode(): values[t] for name, values in steps.items() for t in range(3)}
     assert workspace.InferShapesAndTypes([net], {"x": (7, 2, 3), "start": (3,)})[0][str(every)] == [7, 2, 3]
     check_gradients(net.Proto().op, inputs, [str(last)])
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from operators.arrays import describe
 from operators.core.nets import nets_within
+from operators.core.nets.flow import NO_FLOW, Flow, wiring_of
 from operators.errors import BadInput, NetError, NetWarning, OperatorError, nearest
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import value_of
@@ -42,6 +43,7 @@ class Node:
     seed: int | None
     origin: origins.Origin | None
     control_inputs: tuple[str, ...] = ()
+    inner: Flow = NO_FLOW  # what its nets read and write, whether it lists that or not
 
     def __str__(self) -> str:
         return _title(self.operator.name, self.inputs, self.outputs)
@@ -121,12 +123,13 @@ def decode_operator(op: OperatorDef, net: NetDef | None = None, repeat: int = -1
         _check_in_place(operator, inputs, outputs, op.is_gradient_op)
         arguments = {argument.name: value_of(argument) for argument in op.arg}
         keywords, gpu = operator.keywords(arguments), gpu_of(option)
+        inner = NO_FLOW if (wiring := wiring_of(op)) is None else wiring.flow(op)
     except BadInput as problem:
         raise _error(_title(kind, inputs, outputs), str(problem), origin) from None
     if not op.is_gradient_op:
         _warn_of_unread(operator, arguments, origin)
     seed = option.random_seed if option.HasField("random_seed") else None
-    return Node(operator, inputs, outputs, keywords, gpu, seed, origin, tuple(op.control_input))
+    return Node(operator, inputs, outputs, keywords, gpu, seed, origin, tuple(op.control_input), inner)
 
 
 def decode_net(net: NetDef) -> list[Node]:

@@ -1,6 +1,7 @@
 """Moves a net to one device, whatever devices it was saved with."""
 
 from operators.core.nets import nets_within
+from operators.core.nets.rewrites import move_option
 from operators.core.nets.wirings import parse_step_nets
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 
@@ -17,23 +18,16 @@ def unfolded(net: NetDef) -> NetDef:
     return copy
 
 
-def _move(option: DeviceOption, device: DeviceOption) -> None:
-    option.device_type = device.device_type
-    option.ClearField("device_id")
-    if device.HasField("device_id"):
-        option.device_id = device.device_id
-
-
 def retargeted(net: NetDef, device: DeviceOption | None) -> NetDef:
     """A copy in which every operator runs on `device` and keeps its seed; the net itself for None."""
     if device is None:
         return net
     moved = unfolded(net)
     for each in nets_within(moved):
-        _move(each.device_option, device)
+        move_option(each.device_option, device)
         for op in each.op:
             if op.HasField("device_option"):
-                _move(op.device_option, device)
+                move_option(op.device_option, device)
             if op.type in _BETWEEN_DEVICES:
                 op.type = "Copy"
             for argument in op.arg:

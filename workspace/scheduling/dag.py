@@ -8,9 +8,10 @@ import functools
 import heapq
 import queue
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from operators.core.nets import hazards, memory_owners
 from operators.cpu import threads
 from operators.runtime.cancellation import POLL, stop_if_cancelled
 from workspace.blob import Blob
@@ -33,45 +34,33 @@ def _steps_of(unit: Any) -> list[Step]:
     return [unit] if isinstance(unit, Step) else [step for part in unit.steps for step in _steps_of(part)]
 
 
-def _memory_owners(units: Sequence[Any]) -> dict[Blob, Blob]:
-    """For each alias, the blob whose memory it shares."""
-    owners: dict[Blob, Blob] = {}
-    for step in (step for unit in units for step in _steps_of(unit)):
-        for input, output in step.node.operator.views:
-            owners[step.writes[output]] = owners.get(step.reads[input], step.reads[input])
-    return owners
+def _named(step: Step, names: Iterable[str]) -> list[Blob | str]:
+    """A blob that only a branch makes does not exist yet, so its name stands for it."""
+    return [step.workspace.blob(name) if step.workspace.has_blob(name) else name for name in names]
 
 
-def _touched(unit: Any, owners: dict[Blob, Blob]) -> tuple[list[Blob], list[Blob]]:
+def _touched(unit: Any) -> tuple[list[Blob | str], list[Blob | str]]:
     """What a unit reads or waits for, and what it may change."""
-    awaited = [
-        step.workspace.blob(name)
-        for step in _steps_of(unit)
-        for name in step.node.control_inputs
-        if step.workspace.has_blob(name)
-    ]
-    # Whatever an operator with effects reads, such as a queue, it may change.
-    changed = [*unit.writes, *unit.reads] if getattr(_operator_of(unit), "effects", False) else unit.writes
-    reads, writes = ([*blobs, *filter(None, map(owners.get, blobs))] for blobs in ([*unit.reads, *awaited], changed))
+    reads, writes, operator = list(unit.reads), list(unit.writes), _operator_of(unit)
+    if getattr(operator, "effects", False):  # it may change whatever it reads, such as a queue
+        writes += reads
+    if getattr(operator, "waits_for_ranks", False):
+        writes.append(_OTHER_RANKS)
+    for step in _steps_of(unit):
+        reads += _named(step, [*step.node.control_inputs, *step.node.inner.reads])
+        writes += _named(step, step.node.inner.writes)
     return reads, writes
 
 
 def _prerequisites(units: Sequence[Any]) -> list[set[int]]:
-    owners = _memory_owners(units)
-    writer: dict[Blob, int] = {}
-    readers: dict[Blob, list[int]] = {}
-    needs = []
-    for position, unit in enumerate(units):
-        reads, writes = _touched(unit, owners)
-        if getattr(_operator_of(unit), "waits_for_ranks", False):
-            writes = [*writes, _OTHER_RANKS]
-        before = {writer[blob] for blob in (*reads, *writes) if blob in writer}
-        before.update(reader for blob in writes for reader in readers.pop(blob, ()))
-        for blob in reads:
-            readers.setdefault(blob, []).append(position)
-        writer.update(dict.fromkeys(writes, position))
-        needs.append(before)
-    return needs
+    steps = (step for unit in units for step in _steps_of(unit))
+    views = ((step.reads[input], step.writes[output]) for step in steps for input, output in step.node.operator.views)
+    owners: dict[Any, Any] = memory_owners(views)
+    touched = (
+        ([owners.get(blob, blob) for blob in reads], [owners.get(blob, blob) for blob in writes])
+        for reads, writes in map(_touched, units)
+    )
+    return list(hazards(touched))
 
 
 def _run_away(turns: Turns, position: int, returned: "queue.SimpleQueue[int]") -> None:

@@ -1,4 +1,4 @@
-"""Prepares a net whose workspace nobody else sees, so that only its outputs have to stay as they were."""
+"""Prepares a net whose workspace nobody else sees, so that only a few blobs have to stay as they were."""
 
 from collections.abc import Collection
 
@@ -25,15 +25,16 @@ def _constants(nodes: list[Node], workspace: Workspace, fed: Collection[str]) ->
 class ServedNet:
     """Folds batch norms, and makes the parameters read-only, which lets the compiler pack them once."""
 
-    def __init__(self, proto: NetDef, workspace: Workspace, fed: Collection[str], outputs: Collection[str]) -> None:
+    def __init__(self, proto: NetDef, workspace: Workspace, fed: Collection[str], kept: Collection[str]) -> None:
+        """Others may change the `fed` blobs, and read those that are `kept`."""
         nodes, self._workspace = decode_net(proto), workspace
         is_sealed = not any(node.operator.effects for node in nodes)  # such operators reach any blob by name
         self.constants = _constants(nodes, workspace, fed) if is_sealed else {}
-        nodes, self._added = fold_into_convolutions(nodes, self.constants, outputs)
+        nodes, self._added = fold_into_convolutions(nodes, self.constants, kept)
         for name, value in self._added.items():
             workspace.feed_blob(name, value)
             self._added[name] = workspace.read(name)
-        transient = {name for node in nodes for name in node.outputs}.difference(outputs) if is_sealed else ()
+        transient = {name for node in nodes for name in node.outputs}.difference(kept) if is_sealed else ()
         self.net = CreatedNet(proto, workspace, nodes, transient)
         for value in (*self.constants.values(), *self._added.values()):
             value.setflags(write=False)

@@ -14,7 +14,7 @@ from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.saving import save
 from netbuilder.onnx.exporting.translation import has_rule
 from operators.arrays import is_array
-from operators.core.nets import backward_slice, inner_ops
+from operators.core.nets import backward_slice, inner_ops, switch_to_test
 from operators.errors import nearest
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
@@ -25,15 +25,6 @@ from workspace.definitions.protos import as_proto, blob_name
 def exportable_operators() -> list[str]:
     """The operators that have an ONNX form. A few lack one for some arguments or element types."""
     return sorted(filter(has_rule, catalogue()))
-
-
-def _for_inference(ops: Sequence[OperatorDef]) -> None:
-    for op in ops:
-        if op.type in ("Dropout", "SpatialBN"):
-            kept = [argument for argument in op.arg if argument.name != "is_test"]
-            op.CopyFrom(OperatorDef(type=op.type, input=op.input[:5], output=op.output[:1], arg=kept))
-            op.arg.add(name="is_test", i=1)
-        _for_inference(inner_ops(op))
 
 
 def _free_softmax_of_labels(net: NetDef) -> None:
@@ -106,7 +97,7 @@ def export(
         else [blob_name(name) for name in as_list(outputs)]
     )
     if not training:
-        _for_inference(net.op)
+        switch_to_test(net.op)
         _free_softmax_of_labels(net)
     origins = _origins(model, init_net)
     if not isinstance(inputs, Mapping):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.modeling.trainable import CONSTANT
 from netbuilder.onnx.exporting import boundary, weights
 from operators.arrays import is_array
 from operators.core.nets import argument, has_sub_nets, written_by
+from operators.core.nets.fills import CONSTANT
 from operators.proto.caffe2_pb2 import OperatorDef
 
 _LOOK_UPS = ("Gather", "BatchGather")  # their first input may be a frozen table as well as data

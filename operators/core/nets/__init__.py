@@ -25,6 +25,7 @@ from operators.core.nets.flow import (
     written_by,
 )
 from operators.core.nets.ordering import hazards, memory_owners, views_among
+from operators.core.nets.rewrites import move_to, switch_to_test, with_blobs_listed
 from operators.core.nets.slices import backward_slice
 from operators.core.nets.versions import Ssa, Version, Versions, blob_of, versions_of
 
@@ -47,6 +48,7 @@ __all__ = [
     "leaves_of",
     "make_op",
     "memory_owners",
+    "move_to",
     "nested",
     "nets_within",
     "put_argument",
@@ -54,8 +56,10 @@ __all__ = [
     "reads_of",
     "rename",
     "results_of",
+    "switch_to_test",
     "versions_of",
     "views_among",
+    "with_blobs_listed",
     "writes_of",
     "written_by",
 ]

@@ -36,16 +36,16 @@ def argument(op: OperatorDef, name: str, default: Any = None) -> Any:
 
 def strings(op: OperatorDef, name: str) -> list[str]:
     given = find_argument(op, name)
-    return [] if given is None else [text.decode() for text in given.strings]
+    return [] if given is None else [text.decode(errors="replace") for text in given.strings]
 
 
 def put_argument(holder: OperatorDef | NetDef, name: str, value: Any) -> None:
     """Adds or replaces an argument. None removes it."""
-    made = [] if value is None else [MakeArgument(name, value)]
-    for position in reversed(range(len(holder.arg))):
-        if holder.arg[position].name == name:
-            del holder.arg[position]
-    holder.arg.extend(made)
+    given = find_argument(holder, name)
+    if value is not None:
+        (given or holder.arg.add()).CopyFrom(MakeArgument(name, value))
+    elif given is not None:
+        holder.arg.remove(given)
 
 
 def as_net(value: Any) -> NetDef:

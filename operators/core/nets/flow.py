@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from operators.core.nets.editing import nested
+from operators.core.nets.versions import blob_of
 from operators.proto.arguments import nets_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import catalogue
@@ -22,6 +23,9 @@ class Flow(NamedTuple):
         return self._replace(replaces=())
 
 
+NO_FLOW = Flow()
+
+
 def in_turn(flows: Iterable[Flow]) -> Flow:
     requires, reads, writes, replaces = (dict[str, None]() for _ in Flow._fields)
     for flow in flows:
@@ -38,6 +42,8 @@ class Wiring:
     This one serves an operator that declares none. Any of its nets might run, in the operator's own workspace.
     """
 
+    shares_workspace = True
+
     def nets(self, op: OperatorDef) -> list[NetDef]:
         """The nets that the operator runs."""
         return nets_of(op)
@@ -53,6 +59,9 @@ class Wiring:
 
     def results(self, op: OperatorDef) -> Sequence[str]:
         return [name for inner in inner_ops(op) for name in results_of(inner)]
+
+    def drop_backward(self, op: OperatorDef) -> None:
+        """Removes the arguments that serve only the operator's gradient."""
 
     def rename(self, op: OperatorDef, names: Mapping[str, str]) -> None:
         """Follows a renaming of blobs into the operator's arguments."""
@@ -86,12 +95,20 @@ def results_of(op: OperatorDef) -> list[str]:
     return listed_results(op) if wiring is None else list(dict.fromkeys(wiring.results(op)))
 
 
+def _as_listed(names: Iterable[str], listed: Sequence[str]) -> list[str]:
+    """`Versions` renames what an operator lists, and leaves its nets alone."""
+    versions = {blob_of(name): name for name in listed} | {name: name for name in listed}
+    return [versions.get(name, name) for name in names]
+
+
 def flow_through(op: OperatorDef) -> Flow:
     """A name may appear in it twice."""
     inputs, outputs = list(op.input), list(op.output)
     if (wiring := wiring_of(op)) is not None:
         inner = wiring.flow(op)
-        return Flow([*inputs, *inner.requires], [*inputs, *inner.reads], [*outputs, *inner.writes], inner.replaces)
+        requires, reads = _as_listed(inner.requires, inputs), _as_listed(inner.reads, inputs)
+        writes, replaces = _as_listed(inner.writes, outputs), _as_listed(inner.replaces, outputs)
+        return Flow(inputs + requires, inputs + reads, outputs + writes, replaces)
     remembers = getattr(catalogue().get(op.type), "remembers", False)
     return Flow(inputs, inputs + outputs if remembers else inputs, outputs, outputs)
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from operators.core.nets.editing import argument, as_net, body, find_argument, strings
+from operators.core.nets.editing import argument, as_net, body, find_argument, put_argument, strings
 from operators.core.nets.flow import Flow, Wiring, flow_of, in_turn, listed_results, rename, written_by
 from operators.core.nets.slices import backward_slice
-from operators.core.nets.versions import blob_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
+
+_FOR_GRADIENTS = ("param", "param_grads", "outputs_with_grads")
 
 
 def _needs(ops: Sequence[OperatorDef], wanted: Iterable[str]) -> set[str]:
@@ -51,11 +52,13 @@ class Loop(Wiring):
 class Bound(Wiring):
     """`net` runs among blobs of its own, and shares `inner_blobs` by position. Last on each side is a scope."""
 
+    shares_workspace = False
+
     @staticmethod
     def bindings(op: OperatorDef) -> dict[str, str]:
         """The outer name of each shared blob."""
         outer = dict(enumerate([*op.input[:-1], *op.output[:-1]]))
-        pairs = zip(strings(op, "inner_blobs"), argument(op, "outer_blobs_idx", ()))
+        pairs = zip(strings(op, "inner_blobs"), getattr(find_argument(op, "outer_blobs_idx"), "ints", ()))
         return {inner: outer[index] for inner, index in pairs if index in outer}
 
     def flow(self, op: OperatorDef) -> Flow:
@@ -82,33 +85,22 @@ class Enclosed(Wiring):
 
     runs: str
     given: Callable[[OperatorDef], Collection[str]]
+    shares_workspace = False
 
     def nets(self, op: OperatorDef) -> list[NetDef]:
         return [as_net(argument(op, self.runs, NetDef()))]
 
     def flow(self, op: OperatorDef) -> Flow:
         inner, given = flow_of(body(op, self.runs)), set(self.given(op))
-        listed = {blob_of(name): name for name in op.input}
-        shared = {name: listed.get(name, name) for name in inner.requires if name not in given}
+        shared = {name: name for name in inner.requires if name not in given}
         return _seen_from_outside(inner, shared)._replace(replaces=list(op.output))
 
     def results(self, op: OperatorDef) -> Sequence[str]:
         return listed_results(op)
 
 
-@dataclass(frozen=True)
-class Served(Wiring):
-    """Its nets may run in the operator's workspace, once it has written the blobs that the arguments `stores` name."""
-
-    stores: tuple[str, ...]
-
-    def flow(self, op: OperatorDef) -> Flow:
-        stored = [name for each in self.stores for name in strings(op, each)]
-        return in_turn([Flow(writes=stored, replaces=stored), super().flow(op)]).perhaps()
-
-
 def _timestep(op: OperatorDef) -> str:
-    return argument(op, "timestep", b"timestep").decode()
+    return getattr(find_argument(op, "timestep"), "s", b"timestep").decode(errors="replace")
 
 
 def _given_forward(op: OperatorDef) -> set[str]:
@@ -120,12 +112,16 @@ def _given_backward(op: OperatorDef) -> set[str]:
 
 
 class _Recurrent(Enclosed):
+    def drop_backward(self, op: OperatorDef) -> None:
+        if self.runs == "step_net":
+            for name in [given.name for given in op.arg if "backward" in given.name or given.name in _FOR_GRADIENTS]:
+                put_argument(op, name, None)
+
     def rename(self, op: OperatorDef, names: Mapping[str, str]) -> None:
         gradients = {old + "_grad": new + "_grad" for old, new in names.items()}
         parse_step_nets(op)
         if _timestep(op) in names:
-            clock = find_argument(op, "timestep") or op.arg.add(name="timestep", s=b"timestep")
-            clock.s = names[clock.s.decode()].encode()
+            put_argument(op, "timestep", names[_timestep(op)])
         for given in op.arg:
             if given.HasField("n"):
                 rename(given.n, names)

@@ -1,0 +1,61 @@
+"""Edits that reach into sub-nets, or that need an operator's declaration."""
+
+import copy
+from collections.abc import Iterable, Sequence
+
+from operators.core.nets.editing import nested, nets_within, put_argument
+from operators.core.nets.flow import flow_through, inner_ops, wiring_of
+from operators.proto.arguments import nets_of
+from operators.proto.caffe2_pb2 import DeviceOption, OperatorDef
+from operators.registry import catalogue
+
+
+def move_option(option: DeviceOption, device: DeviceOption) -> None:
+    """Keeps the rest, such as a seed."""
+    option.device_type = device.device_type
+    option.ClearField("device_id")
+    if device.HasField("device_id"):
+        option.device_id = device.device_id
+
+
+def move_to(op: OperatorDef, device: DeviceOption) -> None:
+    """Puts an operator, and all that it holds, on a device."""
+    for each in nested(op):
+        move_option(each.device_option, device)
+    for net in (net for held in nets_of(op) for net in nets_within(held) if net.HasField("device_option")):
+        move_option(net.device_option, device)
+
+
+def switch_to_test(ops: Iterable[OperatorDef]) -> None:
+    """Sets `is_test` in the layers that train in another way, and drops what only training reads or writes."""
+    for op in ops:
+        operator = catalogue().get(op.type)
+        if operator is not None and operator.results and operator.reads("is_test"):
+            del op.input[operator.schema.min_inputs :], op.output[operator.results :]
+            put_argument(op, "is_test", 1)
+        switch_to_test(inner_ops(op))
+
+
+def with_blobs_listed(ops: Sequence[OperatorDef], wanted: Iterable[str]) -> list[OperatorDef]:
+    """The operators, with a copy in place of each branch or loop that does not list all that its nets use.
+
+    The copy lists what they read, what they write that is `wanted` or read later, and the earlier values that may
+    survive them. So a gradient can find all these by position.
+    """
+    flows = list(map(flow_through, ops))
+    last_read = {name: position for position, flow in enumerate(flows) for name in flow.requires}
+    last_read |= dict.fromkeys(wanted, len(ops))
+    listed, defined = list(ops), set[str]()
+    for position, (op, flow) in enumerate(zip(ops, flows)):
+        defined.update(flow.requires)
+        if (wiring := wiring_of(op)) is not None and wiring.shares_workspace:
+            results = [name for name in flow.writes if last_read.get(name, -1) > position]
+            surviving = defined.intersection(results).difference(flow.replaces)
+            reads = sorted({*flow.requires, *surviving}.difference(op.input))
+            writes = sorted(set(results).difference(op.output))
+            if reads or writes:
+                listed[position] = copy.deepcopy(op)
+                listed[position].input.extend(reads)
+                listed[position].output.extend(writes)
+        defined.update(flow.writes)
+    return listed
