@@ -109,7 +109,7 @@ class Gradient:
 
         It inherits those forward arguments that it reads, unless they are given here; None drops one.
         """
-        target = find(operator) if isinstance(operator, str) else operator
+        target = find(operator if isinstance(operator, str) else operator.name)  # it may have been declared again
         op = OperatorDef(type=target.name, name="", input=map(str, inputs), output=outputs, is_gradient_op=True)
         if inherit:
             op.arg.extend(arg for arg in self.op.arg if arg.name not in arguments and target.reads(arg.name))

@@ -27,6 +27,10 @@ Pairs = Collection[tuple[int, int]]
 SizedBy = Callable[[Mapping[str, Any], int], Collection[int]]  # from the kernel's keywords and the number of inputs
 
 
+def _is_ours(kernel: Kernel) -> bool:
+    return (kernel.__module__ or "").startswith("operators.")
+
+
 def same_position(input: int, output: int) -> bool:
     """An `in_place` rule: output i may be input i."""
     return input == output
@@ -90,6 +94,10 @@ class Operator:
         return self.schema.defaults()
 
     @property
+    def is_built_in(self) -> bool:
+        return _is_ours(self.kernel)
+
+    @property
     def output_range(self) -> tuple[int, float]:
         return (self.outputs, self.outputs) if isinstance(self.outputs, int) else self.outputs
 
@@ -122,13 +130,16 @@ _loaded = False
 
 
 def operator(name: str, **traits: Any) -> Callable[[Kernel], Operator]:
-    """Declares the decorated function as the operator `name`. `traits` are the fields of `Operator`."""
+    """Declares the decorated function as the operator `name`. `traits` are the fields of `Operator`.
+
+    It replaces an earlier one of the user's own, with its gradient, so that a notebook's cell can be run again.
+    """
 
     def declare(kernel: Kernel) -> Operator:
-        if not kernel.__module__.startswith("operators."):
+        if not _is_ours(kernel):
             catalogue()  # so that a user's clash with one of ours is reported in the user's code
-        if name in _operators:
-            raise NetError(f"there is already an operator named '{name}'")
+        if name in _operators and _operators[name].is_built_in:
+            raise NetError(f"there is already a built-in operator named '{name}': choose another name")
         _operators[name] = Operator(name, kernel, **traits)
         return _operators[name]
 

@@ -32,7 +32,7 @@ _BLOCKERS = frozenset(
 
 
 def is_source(op: OperatorDef) -> bool:
-    is_ours = find(op.type).kernel.__module__.startswith("operators.")  # a user's name may look like one of these
+    is_ours = find(op.type).is_built_in  # a user's name may look like one of these
     return not op.input or (is_ours and _SOURCES.fullmatch(op.type) is not None)
 
 

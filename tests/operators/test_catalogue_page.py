@@ -13,5 +13,5 @@ def test_the_page_is_current():
 
 
 def test_every_operator_says_what_it_does():
-    ours = [operator for operator in catalogue().values() if operator.kernel.__module__.startswith("operators.")]
+    ours = [operator for operator in catalogue().values() if operator.is_built_in]
     assert [operator.name for operator in ours if not operator.kernel.__doc__] == []
