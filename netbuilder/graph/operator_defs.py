@@ -1,5 +1,6 @@
 """Makes OperatorDefs and their device options."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,7 +25,7 @@ def IsOperator(op_type: str) -> bool:
 
 
 def IsOperatorWithEngine(op_type: str, engine: str) -> bool:
-    """Every engine name is accepted, and none makes a difference."""
+    """Every engine name is accepted."""
     return IsOperator(op_type)
 
 
@@ -85,18 +86,22 @@ def CreateOperator(
     return op
 
 
+def _function_or_builder(given: Any) -> python.Callback | python.Builder:
+    if isinstance(given, tuple) and len(given) == 3 and callable(given[0]):
+        return python.Builder(given[0], *copy.deepcopy(given[1:]))  # as they are now, whatever the script does next
+    if not callable(given):
+        raise TypeError(f"a Python operator needs a function or (builder, args, kwargs), not {type(given).__name__}")
+    return given
+
+
 def python_arguments(f: Any, grad_f: Any, python_func_type: Any, pass_workspace: bool) -> dict[str, Any]:
     """The arguments of a Python operator. `f` and `grad_f` may each be (builder, args, kwargs)."""
-
-    def built(function: Any) -> Any:
-        return function[0](*function[1], **function[2]) if isinstance(function, tuple) else function
-
-    f, grad_f = built(f), built(grad_f)
     if python_func_type is not None:
+        if isinstance(f, tuple):
+            raise TypeError("python_func_type takes a function, not (builder, args, kwargs)")
         instance = python_func_type(f)
         f, grad_f = instance.forward, instance.backward
-    if not callable(f):
-        raise TypeError(f"a Python operator needs a function, not {type(f).__name__}")
+    f, grad_f = _function_or_builder(f), None if grad_f is None else _function_or_builder(grad_f)
     return {"token": python.register(f, grad_f, pass_workspace)}
 
 

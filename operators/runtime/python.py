@@ -1,9 +1,10 @@
 """Python functions as operators. A net holds only a token for the function, so a model file cannot carry code."""
 
+import copy
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,18 @@ from operators.registry import anywhere
 Callback = Callable[..., object]
 
 
+class Builder(NamedTuple):
+    """Makes a function for each operator of each created net, from its own copy of the arguments."""
+
+    build: Callable[..., Callback]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+
 @dataclass(frozen=True)
 class _Callbacks:
-    forward: Callback
-    backward: Callback | None
+    forward: Callback | Builder
+    backward: Callback | Builder | None
     pass_workspace: bool
 
 
@@ -26,8 +35,9 @@ _registered: dict[str, _Callbacks] = {}
 _numbers = itertools.count()
 
 
-def register(forward: Callback, backward: Callback | None, pass_workspace: bool) -> str:
-    token = f"{getattr(forward, '__name__', type(forward).__name__)}:{next(_numbers)}"
+def register(forward: Callback | Builder, backward: Callback | Builder | None, pass_workspace: bool) -> str:
+    named = forward.build if isinstance(forward, Builder) else forward
+    token = f"{getattr(named, '__name__', type(named).__name__)}:{next(_numbers)}"
     _registered[token] = _Callbacks(forward, backward, pass_workspace)
     return token
 
@@ -77,7 +87,17 @@ def _callbacks(token: str) -> _Callbacks:
     return _registered[token]
 
 
-def _call(function: Callback, pass_workspace: bool, values: Sequence[Any], context: Context) -> tuple[Any, ...]:
+def _built(builder: Builder, context: Context) -> Callback:
+    if not context.state:
+        args, kwargs = copy.deepcopy((builder.args, builder.kwargs))
+        if not callable(function := builder.build(*args, **kwargs)):
+            raise BadInput(f"its builder must return a function, not {type(function).__name__}")
+        context.state["function"] = function
+    return context.state["function"]
+
+
+def _call(source: Callback | Builder, pass_workspace: bool, values: Sequence[Any], context: Context) -> tuple[Any, ...]:
+    function = _built(source, context) if isinstance(source, Builder) else source
     tensors = {name: Tensor(name, context.previous(i)) for i, name in enumerate(context.outputs)}
     tensors |= {name: Tensor(name, value) for name, value in zip(context.inputs, values)}
     inputs, outputs = ([tensors[name] for name in names] for names in (context.inputs, context.outputs))
