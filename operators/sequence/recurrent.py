@@ -1,5 +1,6 @@
 """RecurrentNetwork runs a step net along a sequence; its gradient runs a backward step net the other way."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,9 +36,12 @@ class Trace:
 
 
 class _StepNet:
-    """A net in a workspace of its own, into which the blobs that it is `given` are copied at each step."""
+    """A net in a workspace of its own, into which the blobs that it is `given` are copied at each step.
 
-    def __init__(self, net: NetDef, given: Collection[str], context: Context) -> None:
+    It is cut after each operator that writes one of the `shared` blobs, whose rows other links stand for too.
+    """
+
+    def __init__(self, net: NetDef, given: Collection[str], context: Context, shared: Collection[str] = ()) -> None:
         reads = read_from_outside(net.op)
         outer = {blob_of(name): name for name in context.inputs}
         self.workspace = context.workspace.child({name: outer.get(name, name) for name in reads if name not in given})
@@ -45,12 +49,18 @@ class _StepNet:
         self.makes = written_by(net.op)
         for name in self.takes:
             self.workspace.store(name, None)
-        self._net = bind(net, self.workspace, context)
+        cuts = [end for end, op in enumerate(net.op[:-1], 1) if any(name in shared for name in op.output)]
+        runs = [net.op[start:end] for start, end in itertools.pairwise([0, *cuts, len(net.op)])]
+        self.pieces = [(bind(net, self.workspace, context, ops), written_by(ops)) for ops in runs]
 
-    def run(self, given: Mapping[str, Any]) -> None:
+    def give(self, given: Mapping[str, Any]) -> None:
         for name in self.takes:
             self.workspace.store(name, given[name])
-        self._net.run()
+
+    def run(self, given: Mapping[str, Any]) -> None:
+        self.give(given)
+        for piece, _ in self.pieces:
+            piece.run()
 
     def result(self, name: str, like: Array) -> Array:
         value = self.workspace.read(name)
@@ -94,16 +104,26 @@ def recurrent_network(sequence: Array, *rest: Any, layout: Layout, context: Cont
         trace.states[name][: len(rows)] = brought_to(rows, gpu_holding(trace.states[name]))
     sequences = dict(zip(map(blob_of, context.inputs), (sequence, *rest))) | trace.states
     if not context.state:
-        context.state["step"] = _StepNet(as_net(layout.step_net), {*layout.link_internal, layout.timestep}, context)
+        shared = {link.internal for link in links if link.external in trace.states and any(map(link.overlaps, links))}
+        given = {*layout.link_internal, layout.timestep}
+        context.state["step"] = _StepNet(as_net(layout.step_net), given, context, shared)
     step: _StepNet = context.state["step"]
     results = [link for link in links if link.internal in step.makes and link.external in trace.states]
     unsaved = {*(link.internal for link in results), *layout.recompute_blobs_on_backward}
+    stages = []  # each piece, the links that it writes, and the links that then have new rows
+    for piece, made in step.pieces:
+        written = [link for link in results if link.internal in made]
+        stages.append((piece, written, [link for link in links if any(map(link.overlaps, written))]))
     for t in range(len(sequence)):
-        step.run(_linked(links, sequences, t, layout.timestep))
-        for link in results:
-            rows = link.rows(sequences, t)
-            rows[...] = step.result(link.internal, rows)
-            trace.shapes[link.external, link.offset] = step.workspace.read(link.internal).shape
+        step.give(_linked(links, sequences, t, layout.timestep))
+        for piece, written, stale in stages:
+            piece.run()
+            for link in written:
+                rows = link.rows(sequences, t)
+                rows[...] = step.result(link.internal, rows)
+                trace.shapes[link.external, link.offset] = step.workspace.read(link.internal).shape
+            for link in stale:
+                step.workspace.store(link.internal, link.rows(sequences, t))
         if layout.backward_step_net is not None:
             trace.frames.append({name: kept(step.workspace.read(name)) for name in step.makes if name not in unsaved})
     return *(trace.states[name][offset:].copy() for name, offset in trace.sources), trace
@@ -122,6 +142,22 @@ def _state_gradients(trace: Trace, layout: Layout, incoming: Sequence[Any]) -> d
         check_shape(gradient, rows.shape)
         rows += gradient
     return gradients
+
+
+def _seeds_and_results(layout: Layout, state_gradients: Collection[str]) -> tuple[list[Link], list[Link]]:
+    """The links that bring a step the gradients of its new rows, and those that take its own gradients away."""
+    links, ops = layout.backward_links(), as_net(layout.backward_step_net).op
+    made = set(written_by(ops)).difference(read_from_outside(ops))
+    seeds = [
+        link for link in links if link.external in state_gradients and link.offset > 0 and link.internal not in made
+    ]
+    results = [link for link in links if link not in seeds]
+    for link in results:
+        if any(map(link.overlaps, seeds)):
+            raise BadInput(
+                f"a gradient through '{link.internal}', a window on the step's own new row, is not supported"
+            )
+    return seeds, results
 
 
 def _backward_step(layout: Layout, seeds: Sequence[Link], context: Context) -> _StepNet:
@@ -153,10 +189,10 @@ def recurrent_network_gradient(*inputs: object, layout: Layout, context: Context
     require(layout.backward_step_net and len(trace.frames) == steps, "the forward operator kept nothing for it")
     sequences, gradients = dict(zip(names, forward)) | trace.states, _state_gradients(trace, layout, inputs[: at.start])
     of_sequence = np.zeros_like(forward[0])
-    seeds = [link for link in layout.backward_links() if link.external in gradients and link.offset > 0]
-    results = [link for link in layout.backward_links() if link not in seeds]
+    seeds, results = context.state.get("links") or _seeds_and_results(layout, gradients)
     gradients |= {link.external: of_sequence for link in results if link.external not in gradients}
     step, links = _backward_step(layout, seeds, context), layout.links()
+    context.state["links"] = seeds, results
     as_made = _shapes_as_made(trace, [*links, *seeds])
     totals = [np.zeros_like(forward[i]) for i in layout.param]
     shares = layout.param_grads or [names[i] + "_grad" for i in layout.param]

@@ -24,6 +24,11 @@ class Link(NamedTuple):
             raise BadInput(f"'{self.external}' has too few rows for step {t}")
         return rows
 
+    def overlaps(self, other: "Link") -> bool:
+        """Whether another blob of the step net stands for some of the same rows."""
+        meet = self.offset < other.offset + other.window and other.offset < self.offset + self.window
+        return meet and self.external == other.external and self.internal != other.internal
+
 
 def _links(internal: Strings, external: Strings, offsets: Ints, windows: Ints) -> list[Link]:
     windows = windows or (1,) * len(internal)
