@@ -112,6 +112,11 @@ def _(g: Gradient) -> None:
     block = g.settings["block"]
     if any(op.is_gradient_op for op in block.net.op):
         raise NetError(f"the Do that makes '{g.outputs[0]}' holds gradient operators, so it has no gradient itself")
+    if inherited := block.inherited():
+        raise NetError(
+            f"the Do that makes '{g.outputs[0]}' reads '{inherited[0]}' through reuse_workspace, which no gradient "
+            "follows: pass it as an input"
+        )
     boundary = _Boundary(g, block.bindings(g.inputs, g.outputs))
     ops, gradients = _pull_back(g, block.net.op, boundary.seeds)
     saved = block.saved(Versions(block.net.op))

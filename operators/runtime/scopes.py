@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Ints, Strings, catalogue, operator
+from operators import MANY, Array, BadInput, Context, Ints, Strings, catalogue, operator
 from operators.checks import require
-from operators.context import Runnable
-from operators.core.nets import Versions, blob_of, read_from_outside
+from operators.context import Runnable, Workspace
+from operators.core.nets import Versions, blob_of, read_from_outside, written_by
 from operators.core.nets.wirings import Bound
 from operators.proto.caffe2_pb2 import NetDef
 from operators.runtime.handles import ANSWERS_ON_HOST, ON_HOST, expect, kept
@@ -22,11 +22,15 @@ class Scope:
     """A stack with a frame for each run of a Do. Popped frames stay until the next push, for another backward pass."""
 
     def __init__(self) -> None:
-        self._frames: list[Frame] = []
+        self._frames: list[Frame | None] = []  # None stands for frames that were replaced before their gradients ran
         self.depth = 0
+        self.holders: dict[str, Workspace] = {}  # where each blob of the latest Do is, for one that reuses them
 
     def push(self, frame: Frame, replace: bool) -> None:
-        self._frames[max(self.depth - replace, 0) :] = [frame]
+        del self._frames[self.depth :]
+        if replace and self._frames:
+            self._frames[-1:] = [] if self._frames[-2:-1] == [None] else [None]
+        self._frames.append(frame)
         self.rewind()
 
     def rewind(self) -> None:
@@ -35,7 +39,9 @@ class Scope:
     def pop(self) -> Frame:
         require(self._frames, "holds nothing for the gradient: run the forward pass first", self)
         self.depth = (self.depth or len(self._frames)) - 1
-        return self._frames[self.depth]
+        if (frame := self._frames[self.depth]) is None:
+            raise BadInput("has lost what the gradient needs to a later Do with reuse_workspace", self)
+        return frame
 
 
 @operator("CreateScope", **ON_HOST)
@@ -61,7 +67,7 @@ class Block:
     inner_blobs: Strings = ()
     outer_blobs_idx: Ints = ()
     saved_fwd_blobs: Strings | None = None  # marks a gradient, which pops a frame instead of pushing one
-    reuse_workspace: bool = False
+    reuse_workspace: bool = False  # it also sees the blobs of the previous Do on its scope, whose frame it replaces
     copy_external_blobs: bool = False  # its inputs change between runs, so the frames must hold them too
     constant_blobs: Strings = ()  # the exceptions to that
 
@@ -73,6 +79,11 @@ class Block:
         for index in indices:
             require(0 <= index < len(outer), f"outer_blobs_idx holds {index}, but there are {len(outer)} outer blobs")
         return {name: outer[index] for name, index in zip(inner, indices)}
+
+    def inherited(self) -> list[str]:
+        """What it reads of the previous Do's blobs."""
+        reads = read_from_outside(self.net.op) if self.reuse_workspace else ()
+        return [name for name in reads if name not in self.inner_blobs]
 
     def saved(self, versions: Versions) -> set[str]:
         """What a frame holds: the versions that a gradient might read, apart from those that it can read in place."""
@@ -90,6 +101,10 @@ class _Forward:
     def __init__(self, block: Block, context: Context) -> None:
         self._workspace = context.workspace.child(block.bindings(context.inputs, context.outputs))
         ops, versions = block.net.op, Versions(block.net.op)
+        self._reuses, self._inherited = block.reuse_workspace, block.inherited()
+        self._bound, self._writes = block.inner_blobs, written_by(ops)
+        for name in self._inherited:
+            self._workspace.store(name, None)
         saved = block.saved(versions)
         self._last = sorted(name for name in saved if blob_of(name) == name)
         cuts = {i: due for i, ended in enumerate(versions.overwritten) if (due := saved.intersection(ended))}
@@ -99,8 +114,21 @@ class _Forward:
             ({name: blob_of(name) for name in cuts[start]}, bind(block.net, self._workspace, context, ops[start:end]))
             for start, end in zip(starts, [*starts[1:], len(ops)])
         ]
+        self._holders = dict.fromkeys(self._workspace.blob_names(), self._workspace)
 
-    def run(self) -> Frame:
+    def run(self, scope: Scope) -> None:
+        """The previous Do's blobs are copied in and out, so that no net has to be created again."""
+        earlier = scope.holders if self._reuses else {}
+        for name in self._inherited:
+            require(name in earlier, f"it reads '{name}', which the previous Do on its scope did not have")
+            self._workspace.store(name, earlier[name].read(name))
+        scope.push(self._run_pieces(), self._reuses)
+        shared = {name: holder for name, holder in earlier.items() if name not in self._bound}
+        for name in shared.keys() & self._writes:
+            shared[name].store(name, self._workspace.read(name))
+        scope.holders = self._holders | shared
+
+    def _run_pieces(self) -> Frame:
         frame: Frame = {}
         for due, piece in self._pieces:
             frame.update({version: kept(self._workspace.read(blob)) for version, blob in due.items()})
@@ -131,5 +159,5 @@ def do(first: object, *rest: object, block: Block, context: Context) -> tuple[No
     else:
         if not context.state:
             context.state["body"] = _Forward(block, context)
-        scope.push(context.state["body"].run(), block.reuse_workspace)
+        context.state["body"].run(scope)
     return (None,) * len(context.outputs)

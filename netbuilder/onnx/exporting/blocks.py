@@ -72,6 +72,8 @@ def _while(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run
 def _do(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
     if node.keywords["block"].saved_fwd_blobs is not None:
         raise Unsupported("the gradient of a branch or a loop has no ONNX form")
+    if node.keywords["block"].reuse_workspace:
+        raise Unsupported("a Do with reuse_workspace has no ONNX form")
     outer = Bound.bindings(op)
     inner = Blobs({name: blobs[outer[name]] for name in outer if outer[name] in blobs})
     names = [name for name in written_by(body(op, "net")) if outer.get(name) in wanted]
