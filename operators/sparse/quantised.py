@@ -18,24 +18,43 @@ from operators.types import Shape
 
 _FLAT = 1e-10  # Caffe2 stores an unfused row with a smaller spread as a constant
 
+# The search of Guan et al., "Post-Training 4-bit Quantization on Embedding Tables", cuts up to 16% off a row's range.
+_STEPS_IN_RANGE, _STEPS_CUT = 200, 32
+
 
 def _extremes(x: Array) -> tuple[Array, Array]:
     return x.min(-1, keepdims=True), x.max(-1, keepdims=True)
 
 
-def _for_float_scales(x: Array, top: int) -> tuple[Array, Array, Array]:
+def _for_float_scales(x: Array, low: Array, high: Array, top: int) -> tuple[Array, Array, Array]:
     """Codes, scales and biases."""
-    low, high = _extremes(x)
     return np.rint((x - low) * (top / (high - low + 1e-8))), (high - low) / top, low
 
 
-def _for_half_scales(x: Array, top: int) -> tuple[Array, Array, Array]:
+def _for_half_scales(x: Array, low: Array, high: Array, top: int) -> tuple[Array, Array, Array]:
     """The codes are chosen for the scale and bias as they are stored, in float16."""
-    low, high = _extremes(x)
     low = low.astype(np.float16).astype(np.float32)
     scale = ((high - low) / top).astype(np.float16).astype(np.float32)
     scale = np.where(scale == 0, 1, scale)
     return np.clip(np.rint((x - low) * (1 / scale)), 0, top), scale, low
+
+
+def _greedy_range(x: Array, top: int) -> tuple[Array, Array]:
+    """Narrows each row's range step by step, at whichever end then errs less, and keeps the best range that it met."""
+
+    def error(low: Array, high: Array) -> Array:
+        codes, scale, bias = _for_half_scales(x, low, high, top)
+        return np.square(codes * scale + bias - x).sum(-1, keepdims=True)
+
+    best_low, best_high = low, high = _extremes(x)
+    step, least = (high - low) / _STEPS_IN_RANGE, error(low, high)
+    for _ in range(_STEPS_CUT):
+        raised, lowered = error(low + step, high), error(low, high - step)
+        low, high = np.where(raised < lowered, low + step, low), np.where(raised < lowered, high, high - step)
+        found = np.minimum(raised, lowered)
+        best_low, best_high = np.where(found < least, low, best_low), np.where(found < least, high, best_high)
+        least = np.minimum(found, least)
+    return best_low, best_high
 
 
 def _check_bytes(table: Array) -> None:
@@ -68,10 +87,12 @@ class Fused:
         require(width > 0, f"has {table.shape[-1]} bytes in a row, but its scale and bias take {self.tail}", table)
         return (*table.shape[:-1], width * 8 // self.bits)
 
-    def pack(self, x: Array) -> Array:
+    def pack(self, x: Array, greedy: bool = False) -> Array:
         *rows, width = self.packed_shape(x)
         quantise = _for_half_scales if self.scale_type is np.float16 else _for_float_scales
-        codes, scale, bias = quantise(x.astype(np.float32, copy=False), 2**self.bits - 1)
+        values, top = x.astype(np.float32, copy=False), 2**self.bits - 1
+        low, high = _greedy_range(values, top) if greedy else _extremes(values)
+        codes, scale, bias = quantise(values, low, high, top)
         groups = codes.astype(np.uint8).reshape(*rows, width - self.tail, 8 // self.bits)
         tail = np.concatenate([scale, bias], axis=-1).astype(self.scale_type, order="C").view(np.uint8)
         return np.concatenate([(groups << self._shifts(x)).sum(-1, dtype=np.uint8), tail], axis=-1)
@@ -104,11 +125,19 @@ def _declare_conversions(stem: str, fused: Fused, half: str, half_type: type[np.
         def pack(x: AnyReal) -> Array:
             return fused.pack(x)
 
+        def pack_by_engine(x: AnyReal, *, engine: str = "") -> Array:
+            return fused.pack(x, greedy="GREEDY" in engine.split(","))
+
+        def packed_shape(x: Array, engine: str = "") -> Array:
+            return placeholder(fused.packed_shape(x), np.uint8)
+
         def unpack(table: Index) -> Array:
             return fused.unpack(table).astype(dtype, copy=False)
 
         summary = f"Quantises each row to {words}."
-        _declare(f"{real}To{stem}", summary, pack, lambda x: placeholder(fused.packed_shape(x), np.uint8))
+        if fused.bits < 8:
+            summary += " The engine GREEDY clips a row's extremes where that lowers its error."
+        _declare(f"{real}To{stem}", summary, pack_by_engine if fused.bits < 8 else pack, packed_shape)
         summary = f"Restores {np.dtype(dtype)} rows from {words}."
         _declare(f"{stem}To{real}", summary, unpack, lambda table: placeholder(fused.unpacked_shape(table), dtype))
 

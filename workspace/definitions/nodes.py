@@ -122,6 +122,8 @@ def decode_operator(op: OperatorDef, net: NetDef | None = None, repeat: int = -1
         _check_count("outputs", len(outputs), *operator.output_range)
         _check_in_place(operator, inputs, outputs, op.is_gradient_op)
         arguments = {argument.name: value_of(argument) for argument in op.arg}
+        if op.engine and "engine" in operator.schema.settings:  # it chooses another algorithm, not just another kernel
+            arguments["engine"] = op.engine
         keywords, gpu = operator.keywords(arguments), gpu_of(option)
         inner = NO_FLOW if (wiring := wiring_of(op)) is None else wiring.flow(op)
     except BadInput as problem:
