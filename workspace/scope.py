@@ -55,11 +55,14 @@ def NameScope(prefix: str, reset: bool = False) -> Iterator[None]:
 
 @contextmanager
 def DeviceScope(scope: DeviceOption | None, node_name: str | None = None) -> Iterator[None]:
-    """Places new operators and fed blobs. The outer scope's node name and extra info carry over."""
+    """Places new operators and fed blobs. The outer scope's node name and extra info carry over.
+
+    Beside a `node_name`, None or 0 stands for an empty option.
+    """
     option, outer = DeviceOption(), _current.device
     if isinstance(scope, DeviceOption):
         option.CopyFrom(scope)
-    elif scope is not None or not node_name:
+    elif scope or not node_name:
         raise TypeError(f"a device scope is a DeviceOption, not {type(scope).__name__}")
     if node_name:
         option.node_name = node_name

@@ -32,9 +32,18 @@ def check_groups(count: int, what: str, group: int, subject: Array) -> None:
     require(count % group == 0, f"has {count} {what}, which do not divide into {group} groups", subject)
 
 
+def check_ranks_agree(x: Array, w: Array, window: Window, *, per_position: bool = False) -> None:
+    """The image is blamed, unless the weights suit no image or `kernels` has shown the image to be right."""
+    copies = 1 + per_position  # such weights have the image's axes twice
+    axes, spare = divmod(w.ndim - 2, copies)
+    if axes > 0 and not spare and not window.kernels:
+        require(x.ndim == axes + 2, f"has {x.ndim} dimensions, but the weights take {axes + 2}", x)
+    check_rank(w, copies * len(window.size_of(x)) + 2)
+
+
 def conv_geometry(x: Array, w: Array, b: Array | None, window: Window, group: int) -> Geometry:
     """Checks a convolution's operands, by their shapes alone."""
-    check_rank(w, len(window.size_of(x)) + 2)
+    check_ranks_agree(x, w, window)
     channels, (filters, depth, *kernel) = (
         channels_first(x, window.order).shape[1],
         channels_first(w, window.order).shape,

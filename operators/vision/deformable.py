@@ -19,6 +19,7 @@ from operators.vision.window import Geometry, Window
 def _check(x: Array, offsets: Array, w: Array, b: Array | None, window: Window, group: int, fields: int) -> Geometry:
     require(not is_channels_last(window.order), "deformable convolution supports only the order NCHW")
     check_rank(x, 4)
+    check_rank(w, 4)
     geometry = conv_geometry(x, w, b, window, group)
     check_groups(x.shape[1], "channels", fields, x)
     check_shape(offsets, (len(x), fields * math.prod(geometry.kernel) * 2, *geometry.output))

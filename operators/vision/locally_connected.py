@@ -7,9 +7,16 @@ import numpy as np
 
 from operators import Array, Operator, Real, operator
 from operators.arrays import placeholder
-from operators.checks import check_rank, check_shape
+from operators.checks import check_shape
 from operators.primitives import matmul
-from operators.vision.convolution import ENGINE_HINTS, RANK_SUFFIXES, conv_geometry, filter_gradient, gradient_outputs
+from operators.vision.convolution import (
+    ENGINE_HINTS,
+    RANK_SUFFIXES,
+    check_ranks_agree,
+    conv_geometry,
+    filter_gradient,
+    gradient_outputs,
+)
 from operators.vision.layout import channels_first, image_shape, in_order
 from operators.vision.window import Geometry, Window
 
@@ -18,8 +25,8 @@ class _Layer:
     """Checks the operands, and views them as one matrix for each position and group."""
 
     def __init__(self, x: Array, w: Array, b: Array | None, window: Window, group: int) -> None:
-        rank = len(window.size_of(x))
-        check_rank(w, 2 * rank + 2)
+        check_ranks_agree(x, w, window, per_position=True)
+        rank = x.ndim - 2
         self.geometry: Geometry = conv_geometry(x, placeholder(w.shape[rank:], w.dtype), None, window, group)
         self.order, self.group, self.filters = window.order, group, w.shape[rank]
         self.positions, self.depth = math.prod(self.geometry.output), math.prod(w.shape[rank + 1 :])

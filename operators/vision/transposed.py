@@ -6,10 +6,11 @@ from typing import Any
 
 from operators import Array, Context, Ints, Real, operator
 from operators.arrays import placeholder
-from operators.checks import check_rank, check_shape, require
+from operators.checks import check_shape, require
 from operators.vision.convolution import (
     ENGINE_HINTS,
     check_groups,
+    check_ranks_agree,
     filter_gradient,
     gradient_outputs,
     wants_input_gradient,
@@ -45,7 +46,7 @@ class TransposedWindow(Window):
 
 def _check(x: Array, w: Array, b: Array | None, window: TransposedWindow, group: int) -> tuple[Geometry, Array]:
     """The geometry, and a placeholder for the output."""
-    check_rank(w, len(window.size_of(x)) + 2)
+    check_ranks_agree(x, w, window)
     channels, (taken, depth, *kernel) = channels_first(x, window.order).shape[1], channels_first(w, window.order).shape
     require(channels == taken, f"has {channels} channels, but the weights take {taken}", x)
     check_groups(channels, "channels", group, x)

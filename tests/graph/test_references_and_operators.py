@@ -78,3 +78,11 @@ def test_cuda_gpu_id_is_the_former_name_of_device_id():
         option.gpu_id = 1
     with pytest.raises(TypeError, match="only one"):
         caffe2_pb2.DeviceOption(device_id=1, cuda_gpu_id=2)
+
+
+@pytest.mark.parametrize("nothing", [None, 0])
+def test_a_device_scope_may_name_only_a_node(nothing):
+    with core.DeviceScope(core.DeviceOption(caffe2_pb2.CUDA, 1)), core.DeviceScope(nothing, node_name="trainer"):
+        assert scope.CurrentDeviceScope() == caffe2_pb2.DeviceOption(node_name="trainer")
+    with pytest.raises(TypeError, match="is a DeviceOption"), core.DeviceScope(nothing):
+        pass

@@ -113,8 +113,10 @@ def test_unknown_and_forbidden_operators():
 def test_the_complete_net_parts_again(model):
     brew.fc(model, "x", "y", 2, 2)
     parts = wiring(model.param_init_net), wiring(model.net)
+    model.Proto().type, model.Proto().num_workers = "dag", 3
     complete = model.GetCompleteNet()
     assert wiring(complete) == parts[0] + parts[1] and complete.external_inputs == ["x"]
     other = model_helper.ModelHelper()
     other.ConstructInitTrainNetfromNet(complete)
     assert (wiring(other.param_init_net), wiring(other.net)) == parts
+    assert (other.Proto().type, other.Proto().num_workers) == ("dag", 3)

@@ -150,3 +150,20 @@ def test_stylizer_noise_has_its_spread_and_stays_from_frame_to_frame():
 def test_bad_input_is_named(kind, inputs, arguments, complaint):
     with pytest.raises(RuntimeError, match=complaint):
         run(kind, inputs, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("kind", "image", "weights", "complaint"),
+    [
+        ("Conv", 3, 4, "'x' has 3 dimensions, but the weights take 4"),
+        ("Conv", 5, 4, "'x' has 5 dimensions, but the weights take 4"),
+        ("ConvTranspose", 3, 4, "'x' has 3 dimensions, but the weights take 4"),
+        ("LC", 3, 6, "'x' has 3 dimensions, but the weights take 4"),
+        ("Conv", 4, 2, "'w' has 2 dimensions, but must have 4"),
+    ],
+)
+def test_a_wrong_rank_is_blamed_on_the_image_if_the_weights_could_be_right(kind, image, weights, complaint):
+    workspace.FeedBlob("x", np.ones((1,) * image))
+    workspace.FeedBlob("w", np.ones((1,) * weights))
+    with pytest.raises(RuntimeError, match=complaint):
+        workspace.RunOperatorOnce(core.CreateOperator(kind, ["x", "w"], "y", kernel=1))
