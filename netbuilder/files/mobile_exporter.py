@@ -67,17 +67,20 @@ def Export(workspace: Any, net: Any, params: Iterable[Any]) -> tuple[NetDef, Net
     predict.CopyFrom(as_proto(net, NetDef))
     parameters = dict.fromkeys(map(blob_name, params))
     parameters |= dict.fromkeys(unlisted_statistics(predict, parameters))
-    constants = unlisted_constants(predict, parameters, source)
     unlisted = [name for name in read_from_outside(predict.op) if name not in parameters]
-    inputs = [name for name in unlisted if name not in constants]
+    constants = set(unlisted_constants(predict, parameters, source))
+    if constants.issuperset(unlisted):  # an init net has filled the input with an example
+        constants.difference_update(unlisted[:1])
     for name in parameters:
         add_tensor(init, name, fetch(name))
-    for name in constants:
-        add_tensor(init, name, fetch(name))
-        init.op[-1].name = CONSTANT
-    for name in inputs:  # Caffe2's Predictor wants every input to exist
-        add_tensor(init, name, np.zeros((1, 1), np.float32))
-        init.op[-1].name = PLACEHOLDER
+    for name in unlisted:
+        if name not in constants:  # Caffe2's Predictor wants every input to exist
+            add_tensor(init, name, np.zeros((1, 1), np.float32))
+            init.op[-1].name = PLACEHOLDER
+            continue
+        add_tensor(init, name, value := fetch(name))
+        if value.shape != (1, 1) or value.any():  # otherwise it may be the placeholder of an earlier export
+            init.op[-1].name = CONSTANT
     predict.external_input[:] = [*unlisted, *parameters]  # a constant keeps its place: it may stand in for a batch
     predict.external_output[:] = list(predict.external_output) or _results(predict)
     return init, predict

@@ -14,6 +14,7 @@ import brew
 import workspace
 from netbuilder import core, files, model_helper, trainable
 from operators import NetError, NetWarning
+from operators.core.nets.fills import inputs_of
 from operators.proto import metanet_pb2
 from operators.proto.caffe2_pb2 import NetDef
 from operators.storage.messages import MAX_NESTING
@@ -187,6 +188,13 @@ def test_a_mobile_export_keeps_constants_and_leaves_batches_out():
     with pytest.raises(NetError, match="'z' has not been given"):
         predictor.run([np.float32([1])])
     assert predictor.run({"x": np.float32([1]), "z": np.float32([10])})[0].tolist() == [19]
+
+
+def test_a_model_that_is_loaded_and_exported_again_has_the_same_inputs():
+    init, predict = mobile_exporter.Export(workspace, tempered_model().net, [])
+    workspace.ResetWorkspace()
+    workspace.RunNetOnce(init)
+    assert inputs_of(*mobile_exporter.Export(workspace, predict, [])) == ["x", "z"]
 
 
 def test_a_predictor_database_keeps_constants_and_loads_into_the_device_scope():
