@@ -75,6 +75,7 @@ class Operator:
     any_device: bool = False  # inputs come from wherever they are, and outputs stay where the kernel puts them
     effects: bool = False  # reaches beyond its inputs and outputs: shape inference must not run it
     only_chooses: bool = False  # has no effects but those of its nets, of which it runs one
+    writes_files: bool = False  # the command line does not run it
     waits_for_ranks: bool = False  # every rank must run such operators in the same order, even in a dag net
     runs_user_code: bool = False  # exceptions other than BadInput pass through as they are
     ignores: Collection[str] = ()  # arguments that Caffe2 knows, and that have no effect here

@@ -6,18 +6,15 @@ from typing import NamedTuple
 
 from netbuilder.files.net_files import load_model, load_net
 from netbuilder.files.predictor_exporter import as_two_nets
-from operators.core.nets import nets_within, written_by
+from operators.core.nets import find_argument, nets_within, written_by
 from operators.core.nets.fills import inputs_of
 from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
+from operators.registry import catalogue
 from workspace.definitions.retargeting import retargeted, unfolded
 from workspace.predictor import outputs_of
 
 _DATABASE_SUFFIXES = (".minidb", ".db", ".mdl")
-_REFUSED = {
-    **dict.fromkeys(["Save", "Checkpoint", "Snapshot", "FileStoreHandlerCreate"], "writes files"),
-    **dict.fromkeys(["Python", "PythonGradient", "PythonDLPack", "PythonDLPackGradient"], "calls Python"),
-}
 
 
 class Model(NamedTuple):
@@ -51,9 +48,12 @@ class Model(NamedTuple):
 
 def refusal(op: OperatorDef) -> str | None:
     """Why the command line would not run this operator."""
-    if any(argument.name == "to_file" and (argument.i or argument.f) for argument in op.arg):
+    operator, to_file = catalogue().get(op.type), find_argument(op, "to_file")
+    if operator is None:  # it cannot run at all
+        return None
+    if operator.writes_files or (to_file is not None and (to_file.i or to_file.f)):
         return "writes files"
-    return _REFUSED.get(op.type)
+    return "calls Python" if operator.runs_user_code and operator.wiring is None else None
 
 
 def database_type(paths: Sequence[str]) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, MutableMapping
 from typing import Any
 
 from netbuilder.graph.net import Net
+from operators.core.nets import argument
 from operators.errors import NetError
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from operators.registry import find
@@ -38,7 +39,7 @@ def _output_devices(op: OperatorDef, devices: Devices) -> list[DeviceOption]:
     if op.type == "CopyOnDeviceLike":
         followed = op.input[1:]
     elif op.type == "NCCLReduce":
-        followed = op.input[next((argument.i for argument in op.arg if argument.name == "root"), 0) :]
+        followed = op.input[argument(op, "root", 0) :]
     else:
         followed = op.input if op.type.startswith("NCCL") else []
     return [devices.get(followed[i], place) if i < len(followed) else place for i, place in enumerate(usual)]

@@ -7,7 +7,7 @@ lengths. Those are sent, and the operators that make the gradient run again wher
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from operators.core.nets import writes_of
+from operators.core.nets import find_argument, writes_of
 from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
 
@@ -31,7 +31,7 @@ class Recipe:
 def _joins_pooled_look_ups(op: OperatorDef) -> bool:
     """Other look-ups' ids may be scalars, which cannot be gathered until they have been joined."""
     is_join = op.type == "Concat" and "_grad_values_concat" in op.output[0]
-    return is_join and all(argument.name != "sparse_part" for argument in op.arg)
+    return is_join and find_argument(op, "sparse_part") is None
 
 
 def recipe_of(ops: Sequence[OperatorDef], gradient: GradientSlice) -> Recipe:

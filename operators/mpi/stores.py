@@ -51,7 +51,7 @@ def _store(handler: object) -> Store:
     return expect(handler, Store, "FileStoreHandlerCreate")
 
 
-@operator("FileStoreHandlerCreate", **_USES_STORE)
+@operator("FileStoreHandlerCreate", writes_files=True, **_USES_STORE)
 def file_store_handler_create(*, path: str, prefix: str = "") -> Store:
     """A handler whose keys are files in the folder `path`."""
     return Store(Path(os.path.abspath(path)), prefix)

@@ -65,7 +65,7 @@ class Destination:
                     put(key, data)
 
 
-@operator("Save", outputs=0, **_ANYWHERE)
+@operator("Save", outputs=0, writes_files=True, **_ANYWHERE)
 def save(first: object, *rest: object, destination: Destination, context: Context) -> None:
     """Writes blobs to a database, atomically."""
     destination.write((first, *rest), context)
@@ -80,8 +80,8 @@ def _checkpoint(counter: Any, *rest: object, destination: Destination, every: in
         replace(destination, db=db).write((counter, *rest), context)
 
 
-operator("Checkpoint", outputs=0, **_ANYWHERE)(_checkpoint)
-operator("Snapshot", outputs=0, **_ANYWHERE)(_checkpoint)  # its earlier name
+operator("Checkpoint", outputs=0, writes_files=True, **_ANYWHERE)(_checkpoint)
+operator("Snapshot", outputs=0, writes_files=True, **_ANYWHERE)(_checkpoint)  # its earlier name
 
 
 def _name_in(key: bytes) -> str:
