@@ -223,7 +223,7 @@ def _(g: Gradient) -> None:
 @operator("RecurrentNetworkBlobFetcher", **ANSWERS_ON_HOST)
 def recurrent_network_blob_fetcher(trace: object, *, prefix: str = "rnn", context: Context) -> Array:
     """Copies each step's blobs to the host, as `<prefix>_<blob><step>`, and gives those names."""
-    run, blobs = expect(trace, Trace, "RecurrentNetwork"), {}
+    run, blobs = expect(trace, Trace, "RecurrentNetwork"), dict[str, Any]()
     links = run.layout.links()
     outer = {link.external for link in links}.difference(run.states)
     sequences = {name: context.workspace.read(name) for name in outer} | run.states

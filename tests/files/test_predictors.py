@@ -19,6 +19,7 @@ from operators.proto import metanet_pb2
 from operators.proto.caffe2_pb2 import NetDef
 from operators.storage.messages import MAX_NESTING
 from tests.files.helpers import CAFFE2_FILES, once, read_db
+from tests.gpu.machine import gpu
 
 INIT, PREDICT = CAFFE2_FILES / "init_net.pb", CAFFE2_FILES / "predict_net.pb"
 IMAGE, BELIEF = (np.load(CAFFE2_FILES / "convnet.npz")[name] for name in ("image", "belief"))
@@ -126,6 +127,15 @@ def test_a_predictor_follows_the_blobs_that_its_init_net_lacks(engine):
         "b": -1,
         "total": sum(found),
     }
+
+
+@pytest.mark.parametrize("held_on, served_on", [(CPU, gpu(0)), (gpu(0), CPU), (gpu(0), gpu(0))])
+def test_a_predictor_follows_a_weight_from_any_device(cupy, held_on, served_on):
+    workspace.FeedBlob("w", np.float32([2]), held_on)
+    predictor = workspace.Predictor(b"", NetDef(op=[core.CreateOperator("Mul", ["x", "w"], "y")]), served_on)
+    for w in 3, 4, 5:
+        workspace.FeedBlob("w", np.float32([w]), held_on)
+        assert predictor.run([np.float32([10])])[0].tolist() == [10 * w]
 
 
 PINNED = """
