@@ -175,6 +175,9 @@ def _open(filename: FilePath, db_type: str, device_option: DeviceOption | None) 
         raise unreadable(filename, problem) from None
     for entry in described.nets if device_option is not None else ():
         entry.value.CopyFrom(retargeted(entry.value, device_option))
+        for op in entry.value.op:
+            if not op.HasField("device_option"):  # as in Caffe2: scripts copy these operators into other nets
+                op.device_option.CopyFrom(entry.value.device_option)
     return reader, content, described
 
 

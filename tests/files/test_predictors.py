@@ -289,3 +289,15 @@ def test_parts_of_a_meta_net():
     assert predictor_py_utils.GetBlobsByTypePrefix(described, key) == ["c", "b"]
     assert predictor_py_utils.GetNet(described, "PREDICT_NET_TYPE").name == "net"
     assert (predictor_py_utils.GetPlan(described, key), predictor_py_utils.GetBlobs(described, "no")) == (None, [])
+
+
+def test_each_operator_of_a_predictor_database_names_its_device():
+    def devices(nets):
+        return {op.device_option.device_id for net in nets for op in net.op}
+
+    path = CAFFE2_FILES / "predictor.minidb"
+    with core.DeviceScope(core.DeviceOption(0, 1)):
+        scoped, told = (predictor_exporter.load_from_db(path, "minidb", given) for given in (None, CPU))
+        net = predictor_exporter.prepare_prediction_net(path, "minidb")
+    assert devices([net.Proto(), *(entry.value for entry in scoped.nets)]) == {1}
+    assert devices(entry.value for entry in told.nets) == {0}
