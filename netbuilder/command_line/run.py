@@ -1,8 +1,10 @@
 """`netbuilder run`."""
 
 import argparse
+import urllib.parse
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from workspace.predictor import Predictor
 from workspace.settings import engine
 
 _MOST_SHOWN = 60  # elements
+_LONGEST_KEY = 65_000  # bytes: zip counts them in 16 bits
 
 
 def results_of(model: Model, arrays: Mapping[str, Array]) -> dict[str, Any]:
@@ -46,13 +49,29 @@ def _without_objects(value: Any) -> Array:
     return array.astype(bytes) if array.dtype.kind == "O" else array
 
 
+def _key(name: str) -> str:
+    """A blob's name in a .npz, which is a zip archive: unpacked on any system, it must stay inside its folder."""
+    *folders, _ = name.split("/")
+    is_plain = name.isprintable() and "\\" not in name and not PureWindowsPath(name).drive
+    return name if is_plain and all(folder.strip(". ") for folder in folders) else urllib.parse.quote(name, safe="")
+
+
+def _check_keys(names: Sequence[str]) -> None:
+    owners: dict[str, str] = {}
+    for name in names:
+        if len(_key(name).encode()) > _LONGEST_KEY:
+            raise NetError(f"the name '{name[:40]}...' is too long for a .npz: write that output to a .npy")
+        if (owner := owners.setdefault(_key(name), name)) != name:
+            raise NetError(f"'{owner}' and '{name}' would have one name in a .npz: choose with --blob")
+
+
 def _write(path: str, results: Mapping[str, Any]) -> None:
     with atomic_write(path) as file:
         if path.lower().endswith(".npy"):
             return np.save(file, _without_objects(*results.values()), allow_pickle=False)
         with zipfile.ZipFile(file, "w") as archive:  # numpy.savez cannot take an array that is named "file"
             for name, value in results.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                with archive.open(f"{_key(name)}.npy", "w", force_zip64=True) as member:
                     np.save(member, _without_objects(value), allow_pickle=False)
 
 
@@ -62,6 +81,8 @@ def _check_output(path: str, model: Model, options: argparse.Namespace) -> None:
         raise NetError(f"the output is '{path}', but must end in .npz or .npy")
     if path.lower().endswith(".npy") and (count := len(model.predict.external_output)) != 1:
         raise NetError(f"the model has {count} outputs, but a .npy file holds one: use .npz, or choose with --blob")
+    if path.lower().endswith(".npz"):
+        _check_keys(model.predict.external_output)
 
 
 def main(options: argparse.Namespace) -> int:
@@ -74,7 +95,8 @@ def main(options: argparse.Namespace) -> int:
     if options.output:
         _write(options.output, results)
     for name, value in results.items():
-        say(f"{name}: {describe(value)}")
+        is_renamed = options.output and options.output.lower().endswith(".npz") and _key(name) != name
+        say(f"{name}: {describe(value)}" + (f", as {_key(name)}" if is_renamed else ""))
         if not options.output:
             say(np.array2string(np.asarray(value), threshold=_MOST_SHOWN))
     return 0

@@ -176,3 +176,24 @@ def test_doctor_finds_what_hides_netbuilder(command):
     )
     assert done.returncode == 1 and "__init__.py hides netbuilder's caffe2.py" in done.stdout
     assert f"numpy        {np.__version__}" in done.stdout and "threads" in done.stdout
+
+
+def test_no_member_of_an_npz_leaves_its_folder(command):
+    keys = {
+        "gpu_0/größe:0": "gpu_0/größe:0",
+        "../up": "..%2Fup",
+        "/fc/Gemm": "%2Ffc%2FGemm",
+        "a/../../b": "a%2F..%2F..%2Fb",
+        "..\\up": "..%5Cup",
+        "C:/x": "C%3A%2Fx",
+        "cut\0here": "cut%00here",
+    }
+
+    def filling(names):
+        ops = [core.CreateOperator("ConstantFill", [], name, shape=[2], value=1.0 * n) for n, name in enumerate(names)]
+        files.save_net(NetDef(op=ops, external_output=names), "net.pb")
+        return "run", "net.pb", "-o", "out.npz"
+
+    assert "../up: float32[2], as ..%2Fup\n" in command(*filling(list(keys)))
+    assert main(filling(["/a", "%2Fa"])) == 1
+    assert {key: array[0] for key, array in np.load("out.npz").items()} == {k: n for n, k in enumerate(keys.values())}
