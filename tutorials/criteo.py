@@ -3,17 +3,17 @@
 Fields may be empty, and separated by tabs, commas or semicolons. The file may have a header, and may be gzipped.
 """
 
-import codecs
 import csv
 import gzip
-import io
 import itertools
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from netbuilder import files
+from operators import NetError
 
 COUNTS, CATEGORIES = 13, 26
 COLUMNS = ["label", *(f"I{i + 1}" for i in range(COUNTS)), *(f"C{i + 1}" for i in range(CATEGORIES))]
@@ -23,6 +23,7 @@ _WORDS = {"false": "0", "true": "1"}
 _HEXADECIMAL = re.compile(r"(0x)?[0-9a-f]+")
 _SPACED_THOUSANDS = re.compile(r"-?\d{1,3}(\s\d{3})+")
 _LINES_SEARCHED = 20  # for the header or the first row
+_CHUNK, _LONGEST_LINE = 1 << 16, 1 << 20
 
 
 class BadLog(ValueError):
@@ -89,13 +90,18 @@ class _Layout:
         return [row[position] for position in self.positions]
 
 
-@contextmanager
-def _open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+def _chunks(path: Path) -> Iterator[bytes]:
     with open(path, "rb") as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="replace", newline="") as text:
-            yield text
+        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(1).startswith(b"\x1f") else file
+        while chunk := stream.read1(_CHUNK):
+            yield chunk
+
+
+def _lines(path: Path) -> Iterator[str]:
+    for number, line in enumerate(files.text_lines(_chunks(path)), 1):
+        if len(line) > _LONGEST_LINE:
+            raise NetError(f"line {number} has more than {_LONGEST_LINE:,} characters")
+        yield line + "\n"  # a quoted field may span lines
 
 
 def _impressions(rows: Iterator[list[str]]) -> Iterator[Impression]:
@@ -116,15 +122,17 @@ def read(path: Path) -> Iterator[Impression]:
     """The log's rows in order. Only a few lines are in memory at a time."""
     rows = None
     try:
-        with _open_text(path) as text:
-            start = list(itertools.islice(text, _LINES_SEARCHED))
-            rows = csv.reader(itertools.chain(start, text), delimiter=max("\t,;", key="".join(start).count))
-            impressions = _impressions(rows)
-            first = next(impressions, None)
-            if first is not None:
-                yield first
-                yield from impressions
-                return
+        lines = _lines(path)
+        start = list(itertools.islice(lines, _LINES_SEARCHED))
+        rows = csv.reader(itertools.chain(start, lines), delimiter=max("\t,;", key="".join(start).count))
+        impressions = _impressions(rows)
+        first = next(impressions, None)
+        if first is not None:
+            yield first
+            yield from impressions
+            return
+    except NetError as error:
+        raise BadLog(f"{path}: {error}") from None
     except (ValueError, csv.Error) as error:
         raise BadLog(f"{path}, line {rows.line_num if rows else 1}: {error}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):

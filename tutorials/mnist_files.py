@@ -9,11 +9,14 @@ import re
 import struct
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from course import BadData
 from images import Examples
 from numpy.typing import NDArray
+
+MOST_VALUES = 1 << 30  # in a file; the largest of EMNIST's has half as many
 
 
 def _find(folder: Path, part: str, kind: str) -> Path:
@@ -30,17 +33,19 @@ def _find(folder: Path, part: str, kind: str) -> Path:
     return found[0]
 
 
-def _content(path: Path) -> bytes:
+def _array(path: Path, axes: int) -> NDArray[np.uint8]:
     """The first bytes decide, not the name: browsers unpack a download and still call it .gz."""
-    content = path.read_bytes()
     try:
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        with open(path, "rb") as file:
+            return _parse(gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file, path, axes)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise BadData(f"{path}: the gzip data is damaged or cut short") from None
 
 
-def _array(path: Path, axes: int) -> NDArray[np.uint8]:
-    content, magic, start = _content(path), bytes([0, 0, 8, axes]), 4 + 4 * axes
+def _parse(stream: Any, path: Path, axes: int) -> NDArray[np.uint8]:
+    """Unpacks no more than the header promises."""
+    magic, start = bytes([0, 0, 8, axes]), 4 + 4 * axes
+    content = stream.read(start)
     if not magic.startswith(content[:4]):
         raise BadData(
             f"{path} is not an MNIST file of {'images' if axes == 3 else 'labels'}: it starts {content[:12]!r}"
@@ -48,13 +53,15 @@ def _array(path: Path, axes: int) -> NDArray[np.uint8]:
     if len(content) < start:
         raise BadData(f"{path} is cut short: it has {len(content)} bytes, and the header alone needs {start}")
     shape = struct.unpack_from(f">{axes}I", content, 4)
-    wanted, found = math.prod(shape), len(content) - start
-    if found != wanted:
-        fault = "is cut short" if found < wanted else "is too long"
-        raise BadData(f"{path} {fault}: its header promises {wanted:,} values, but it holds {found:,}")
+    if (wanted := math.prod(shape)) > MOST_VALUES:
+        raise BadData(f"{path} is too large: its header promises {wanted:,} values, but the limit is {MOST_VALUES:,}")
+    values = stream.read(wanted + 1)
+    if len(values) != wanted:
+        fault, found = ("is cut short", f"{len(values):,}") if len(values) < wanted else ("is too long", "more")
+        raise BadData(f"{path} {fault}: its header promises {wanted:,} values, but it holds {found}")
     if not wanted:
         raise BadData(f"{path} holds no examples")
-    return np.frombuffer(content, np.uint8, offset=start).reshape(shape)
+    return np.frombuffer(values, np.uint8).reshape(shape)
 
 
 def _examples(folder: Path, part: str) -> Examples:

@@ -18,7 +18,7 @@ from operators.errors import NetError
 from operators.mpi.launch import HOW_TO_INSTALL
 from workspace.settings import current_engine
 
-_REQUIRED = ("netbuilder", "numpy", "numba", "protobuf", "onnx", "safetensors", "tqdm")
+_REQUIRED = ("netbuilder", "numpy", "numba", "protobuf", "onnx", "safetensors", "tqdm", "webencodings")
 _OPTIONAL = ("onnxruntime", "lmdb", "pillow", "pydot", "mpi4py", "torch")
 _PACKAGES = ("operators", "workspace", "netbuilder", "brew")
 # In another process, because a broken MPI library can abort whoever loads it.

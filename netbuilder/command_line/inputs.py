@@ -8,6 +8,7 @@ import numpy as np
 from netbuilder.command_line.models import Model
 from netbuilder.command_line.parser import Input
 from operators.arrays import allocate
+from operators.checks import require
 from operators.core.nets import read_from_outside
 from operators.errors import BadInput, NetError, nearest
 from operators.proto.tensors import DATA_TYPES, storable
@@ -24,7 +25,9 @@ def read_array(path: str) -> Array:
         if file.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
             raise unreadable(path, "it is not a .npy file: write it with numpy.save")
     try:  # mapping it checks the declared size against the file before any memory is taken
-        return storable(np.array(np.load(path, mmap_mode="r", allow_pickle=False)))
+        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+        require(mapped.itemsize or not mapped.size, f"it declares {mapped.size:,} elements of no bytes each")
+        return storable(np.array(mapped))
     except BadInput as problem:
         raise unreadable(path, problem) from None
     except Exception as error:  # numpy's header parser lets several kinds through

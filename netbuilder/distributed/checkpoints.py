@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from netbuilder.checkpoint import restoring, saving
 from netbuilder.checkpoint.contents import Contents, constants_of, contents_of
-from netbuilder.distributed import manifests
+from netbuilder.distributed import generations, manifests
 from netbuilder.distributed.manifests import Part
 from netbuilder.distributed.parameter_server import Role
 from netbuilder.distributed.ranks import SCRIPT_CHANNEL, rank, size
@@ -84,21 +84,33 @@ def save_checkpoint(
     share, folder, what = _Share(model, extra_blobs), Path(folder), "save_checkpoint"
     offers: list[Any] = _on_every_rank(what, lambda: [secrets.token_hex(6), share.plain(share.contents.fixed)])
     saved_by_others = {name for _, names in offers[: rank()] for name in names}
-    own = [name for name in share.contents.all() if share.plain([name])[0] not in saved_by_others]
+    everything = share.contents.all()
+    own = {name for name, plain in zip(everything, share.plain(everything)) if plain not in saved_by_others}
     contents = Contents(*([name for name in names if name in own] for names in share.contents))
-    path = folder / manifests.part_name(rank(), offers[0][0])
+    generation = offers[0][0]
+    path = folder / manifests.part_name(rank(), generation)
 
     def write() -> Part:
         folder.mkdir(parents=True, exist_ok=True)
         return Part(path.name, share.prefix, saving.write(contents, share.model.net.Name(), path, metadata))
 
-    try:
-        parts = [Part(*part) for part in _on_every_rank(what, write)]
-        _on_every_rank(what, lambda: manifests.commit(folder, parts) if rank() == 0 else None)
-    except FileError:
-        with contextlib.suppress(OSError):
-            path.unlink()
-        raise
+    def begin() -> None:
+        commits.append(save.enter_context(generations.under_way(folder, generation)))
+
+    def finish() -> None:
+        with save:
+            commits[0](parts)
+
+    commits: list[generations.Commit] = []
+    with contextlib.ExitStack() as save:
+        _on_every_rank(what, lambda: begin() if rank() == 0 else None)
+        try:
+            parts = [Part(*part) for part in _on_every_rank(what, write)]
+            _on_every_rank(what, lambda: finish() if rank() == 0 else None)
+        except FileError:
+            with contextlib.suppress(OSError):
+                path.unlink()
+            raise
 
 
 def _sources(share: _Share, parts: list[Part]) -> dict[int, dict[str, str]]:

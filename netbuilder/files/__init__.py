@@ -2,5 +2,6 @@
 
 from netbuilder.files.net_files import load_model, load_net, save_model, save_net
 from operators.storage.atomic import FileError
+from operators.storage.text import text_lines
 
-__all__ = ["FileError", "load_model", "load_net", "save_model", "save_net"]
+__all__ = ["FileError", "load_model", "load_net", "save_model", "save_net", "text_lines"]

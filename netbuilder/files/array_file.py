@@ -183,6 +183,8 @@ def _read_header(file: BinaryIO, path: FilePath) -> tuple[dict[str, Any], int]:
         with safetensors.safe_open(os.fspath(path), "numpy"):
             file.seek(8)
             return json.loads(file.read(length)), 8 + length
+    except MemoryError:  # the package maps the whole file
+        raise unreadable(path, "it does not fit in this process's address space: raise `ulimit -v`") from None
     except (safetensors.SafetensorError, ValueError) as error:
         raise unreadable(path, f"it is truncated or damaged ({str(error)[:120]})") from None
 

@@ -9,9 +9,10 @@ from google.protobuf.message import DecodeError
 from netbuilder.files.proto_text import TryReadProtoWithClass
 from operators.errors import BadInput
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.storage.atomic import FileError, FilePath, atomic_write
+from operators.storage.atomic import FileError, FilePath, atomic_write, unwritable
 from operators.storage.messages import MAX_MESSAGE, check_net, serialized
-from operators.storage.reading import open_to_read, unreadable
+from operators.storage.pairs import read_pair, write_pair
+from operators.storage.reading import read_whole, unreadable
 from workspace.definitions.protos import as_proto
 from workspace.definitions.retargeting import retargeted
 from workspace.predictor import look_swapped
@@ -27,10 +28,7 @@ _OTHER_KINDS = {
 
 
 def _read(path: FilePath) -> NetDef:
-    with open_to_read(path) as file:
-        if (size := os.fstat(file.fileno()).st_size) > MAX_MESSAGE:
-            raise unreadable(path, f"it has {size:,} bytes, but a net holds at most 2 GB")
-        data = file.read()
+    data = read_whole(path, MAX_MESSAGE, "a net")
     if kind := next((kind for mark, kind in _OTHER_KINDS.items() if data.startswith(mark)), None):
         raise unreadable(path, f"it is not a NetDef; {kind}")
     try:
@@ -51,7 +49,8 @@ def load_model(
     init_path: FilePath, predict_path: FilePath, device_option: DeviceOption | None = None
 ) -> tuple[NetDef, NetDef]:
     """The init net and the predict net. The first may have no operators, for a model without parameters."""
-    init, predict = retargeted(_read(init_path), device_option), load_net(predict_path, device_option)
+    nets = read_pair(init_path, predict_path, lambda first, second: (_read(first), load_net(second)))
+    init, predict = (retargeted(net, device_option) for net in nets)
     if look_swapped(init, predict):
         raise FileError(
             f"'{os.fspath(init_path)}' and '{os.fspath(predict_path)}' are swapped: the init net comes first"
@@ -64,11 +63,13 @@ def _encoded(net: Any, path: FilePath) -> bytes:
     proto = proto if proto.ListFields() else NetDef(name="")  # an empty file is taken for an accident
     try:
         check_net(proto)
-        if os.fspath(path).lower().endswith(_TEXT_SUFFIXES):
-            return text_format.MessageToString(proto).encode()
-        return serialized(proto)
+        if not os.fspath(path).lower().endswith(_TEXT_SUFFIXES):
+            return serialized(proto)
     except BadInput as problem:
-        raise FileError(f"cannot write '{os.fspath(path)}': {problem}") from None
+        raise unwritable(path, problem) from None
+    if len(text := text_format.MessageToString(proto).encode()) > MAX_MESSAGE:
+        raise unwritable(path, f"as text it takes {len(text):,} bytes, but a net holds at most 2 GB")
+    return text
 
 
 def save_net(net: Any, path: FilePath) -> None:
@@ -79,12 +80,7 @@ def save_net(net: Any, path: FilePath) -> None:
 
 
 def save_model(init_net: Any, predict_net: Any, init_path: FilePath, predict_path: FilePath) -> None:
-    """As `save_net` twice, but neither file is replaced until both are on the disk."""
+    """As `save_net` twice, but a failure or a kill never leaves an old net beside a new one."""
     if os.path.realpath(init_path) == os.path.realpath(predict_path):
-        raise FileError(f"cannot write '{os.fspath(init_path)}': the two nets need a file each")
-    data = _encoded(init_net, init_path)
-    with atomic_write(init_path) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-        save_net(predict_net, predict_path)
+        raise unwritable(init_path, "the two nets need a file each")
+    write_pair(init_path, _encoded(init_net, init_path), predict_path, _encoded(predict_net, predict_path))

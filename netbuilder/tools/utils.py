@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -18,6 +17,8 @@ from netbuilder.graph.references import BlobLike, BlobReference, full_name
 from operators.proto import caffe2_pb2, tensors
 from operators.proto.arguments import MakeArgument
 from operators.storage.atomic import atomic_write
+from operators.storage.messages import MAX_MESSAGE, serialized
+from operators.storage.reading import read_whole
 from workspace.scope import DeviceScope
 
 __all__ = [
@@ -89,7 +90,7 @@ def OpAlmostEqual(
 
 
 def ConvertProtoToBinary(proto_class: type, filename: str, out_filename: str) -> None:
-    binary = TryReadProtoWithClass(proto_class, Path(filename).read_bytes()).SerializeToString()
+    binary = serialized(TryReadProtoWithClass(proto_class, read_whole(filename, MAX_MESSAGE, "a message")))
     with atomic_write(out_filename) as file:
         file.write(binary)
 

@@ -1,8 +1,7 @@
 """Reads files of tab-separated fields, a batch of rows at a time."""
 
-import codecs
-import io
 import itertools
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,49 +11,81 @@ import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Ints, operator
 from operators.checks import require
+from operators.interruptions import freed_at_fork
 from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST, expect
+from operators.storage.reading import HeldFile, unreadable
+from operators.storage.text import CHUNK, as_bytes, text_lines
 
 Line = tuple[int, str]
 
 
-def _open(path: str) -> io.TextIOWrapper:
-    """Takes UTF-8, with or without a byte order mark, and the UTF-16 that Windows calls Unicode."""
-    try:
-        with open(path, "rb") as file:
-            wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        return open(path, encoding="utf-16" if wide else "utf-8-sig", errors="surrogateescape")
-    except OSError as error:
-        raise BadInput(f"cannot read '{path}': {error.strerror}") from None
+class _Source:
+    """A file, or a pipe, whose bytes can be taken only once."""
+
+    def __init__(self, path: str) -> None:
+        try:
+            with open(path, "rb") as file:
+                self._file, self.is_pipe = HeldFile(file), not file.seekable()
+        except OSError as error:
+            raise unreadable(path, error.strerror) from None
+
+    def chunks(self) -> Iterator[bytes]:
+        offset = 0
+        while chunk := os.read(self._file.descriptor, CHUNK) if self.is_pipe else self._file.read_some(CHUNK, offset):
+            offset += len(chunk)
+            yield chunk
 
 
-def _lines(path: str, passes: int, is_blank: Callable[[str], bool]) -> Iterator[Line]:
+def _lines(source: _Source, passes: int, is_blank: Callable[[str], bool]) -> Iterator[Line]:
     for _ in range(passes):
-        with _open(path) as file:
-            for number, line in enumerate(file, 1):
-                if not is_blank(line):
-                    yield number, line.removesuffix("\n")
+        is_empty = True
+        for number, line in enumerate(text_lines(source.chunks()), 1):
+            if not is_blank(line):
+                is_empty = False
+                yield number, line
+        if is_empty:  # scripts give a huge number of passes to mean "for ever"
+            return
 
 
 def _blank_test(dtypes: Sequence[np.dtype[Any]]) -> Callable[[str], bool]:
     """A line is skipped only if it cannot be a row: strings may be empty, or spaces."""
     if any(dtype.kind != "O" for dtype in dtypes):
-        return str.isspace
-    return lambda line: line == "\n" and len(dtypes) > 1
+        return lambda line: not line.strip()
+    return lambda line: not line and len(dtypes) > 1
 
 
 class TextFileReader:
     def __init__(self, path: str, dtypes: Sequence[np.dtype[Any]], passes: int) -> None:
-        _open(path).close()
-        self.dtypes = dtypes
-        self._path = path
-        self._lines = _lines(path, passes, _blank_test(dtypes))
+        self.dtypes, self._path, self._passes = dtypes, path, passes
+        self._source, self._process = _Source(path), os.getpid()
+        if self._source.is_pipe and passes > 1:
+            raise unreadable(path, f"it is a pipe, which can be read only once, but num_passes is {passes}")
+        self._lines: Iterator[Line] | None = _lines(self._source, passes, _blank_test(dtypes))
         self._ahead: deque[Line] = deque()  # rows stay here until they have been delivered
-        self._lock = threading.Lock()
+        self._delivered = 0
+        self._lock = freed_at_fork(threading.Lock())
+
+    def _resumed(self) -> Iterator[Line]:
+        if self._source.is_pipe:
+            raise unreadable(self._path, "it is a pipe, and an earlier read of it failed or was interrupted")
+        self._ahead.clear()
+        return itertools.islice(_lines(self._source, self._passes, _blank_test(self.dtypes)), self._delivered, None)
+
+    def _look_ahead(self, count: int) -> None:
+        if self._source.is_pipe and os.getpid() != self._process:
+            raise unreadable(self._path, "it is a pipe, whose rows belong to the process that opened it")
+        # An error, Ctrl-C or a fork stops a generator for good, and it would then seem to be at the end.
+        lines, self._lines = self._lines or self._resumed(), None
+        try:
+            self._ahead.extend(itertools.islice(lines, max(count - len(self._ahead), 0)))
+        except (BadInput, OSError) as problem:
+            raise unreadable(self._path, problem) from None
+        self._lines = lines
 
     def _field(self, text: str, dtype: np.dtype[Any], line: int) -> Any:
         if dtype.kind == "O":
-            return text.encode(errors="surrogateescape")
+            return as_bytes(text)
         try:
             return dtype.type(float(text) if dtype.kind == "f" else int(text))
         except (ValueError, OverflowError):
@@ -68,11 +99,13 @@ class TextFileReader:
 
     def read(self, count: int) -> tuple[Array, ...]:
         with self._lock:
-            self._ahead.extend(itertools.islice(self._lines, max(count - len(self._ahead), 0)))
+            self._look_ahead(count)
             rows = [self._row(*line) for line in itertools.islice(self._ahead, count)]
+            columns = tuple(np.array([row[i] for row in rows], dtype) for i, dtype in enumerate(self.dtypes))
             for _ in rows:
                 self._ahead.popleft()
-        return tuple(np.array([row[i] for row in rows], dtype) for i, dtype in enumerate(self.dtypes))
+            self._delivered += len(rows)
+            return columns
 
 
 @operator("CreateTextFileReader", **ON_HOST)

@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from operators.errors import BadInput
 
@@ -17,39 +17,65 @@ class FileError(BadInput):
     """A file cannot be read or written. The message names the file and the cause."""
 
 
-@contextlib.contextmanager
-def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
-    """Yields a binary file that takes the place of `path` once the block ends without an error."""
-    with atomic_path(path) as temporary, open(temporary, "wb") as file:
-        yield file
+def unwritable(path: FilePath, cause: object) -> FileError:
+    return FileError(f"cannot write '{os.fspath(path)}': {cause}")
+
+
+class Draft(NamedTuple):
+    """A hidden file, and the one whose place it is to take."""
+
+    partial: Path
+    target: Path
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        """It is on the disk when the block ends."""
+        with open(self.partial, "wb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(self.target, self.partial)  # first, since the target may be private
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+
+    def install(self) -> None:
+        os.replace(self.partial, self.target)
+        flush_folder(self.target.parent)
 
 
 @contextlib.contextmanager
-def atomic_path(path: FilePath) -> Iterator[Path]:
-    """Like `atomic_write`, for writers that want a name. A kill leaves a hidden `.partial` file beside `path`."""
-    target = Path(os.path.realpath(path))  # write through a link, as `open` would
-    if target.exists() and not target.is_file():
-        raise FileError(f"cannot write '{os.fspath(path)}': it is not a regular file")
-    temporary = target.with_name(f".{target.name[:48]}.{secrets.token_hex(6)}.partial")
+def drafting(path: FilePath, through_link: bool = True) -> Iterator[Draft]:
+    """A draft that has not been installed is removed when the block ends. A kill leaves it, as a `.partial` file."""
+    given, process = Path(path), os.getpid()
+    target = Path(os.path.realpath(given)) if through_link else Path(os.path.realpath(given.parent), given.name)
+    draft = Draft(target.with_name(f".{target.name[:48]}.{secrets.token_hex(6)}.partial"), target)
     try:
-        yield temporary
-        _flush(temporary)
-        if target.exists():
-            shutil.copymode(target, temporary)
-        os.replace(temporary, target)
+        if target.exists() and not target.is_file():
+            raise unwritable(path, "it is not a regular file")
+        if target.exists() and not os.access(target, os.W_OK):  # a rename would not ask
+            raise unwritable(path, "it is write-protected")
+        yield draft
     except OSError as error:
-        cause = error.strerror or error if target.parent.is_dir() else "its folder does not exist"
-        raise FileError(f"cannot write '{os.fspath(path)}': {cause}") from error
+        cause = error.strerror or error if os.path.isdir(target.parent) else "its folder does not exist"
+        raise unwritable(path, cause) from error
     finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
-    with contextlib.suppress(OSError):  # not every system can flush a folder
-        _flush(target.parent, os.O_RDONLY)
+        if os.getpid() == process:  # a forked child comes by here as it exits
+            with contextlib.suppress(OSError):
+                draft.partial.unlink()
 
 
-def _flush(path: Path, flags: int = os.O_RDWR) -> None:
-    descriptor = os.open(path, flags)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+@contextlib.contextmanager
+def atomic_write(path: FilePath, through_link: bool = True) -> Iterator[BinaryIO]:
+    """Yields a binary file that takes the place of `path` once the block ends without an error."""
+    with drafting(path, through_link) as draft:
+        with draft.writing() as file:
+            yield file
+        draft.install()
+
+
+def flush_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # not every system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

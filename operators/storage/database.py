@@ -4,11 +4,12 @@ import contextlib
 import enum
 import os
 import sys
+import warnings
 import weakref
 from typing import Any
 
-from operators.errors import NetError
-from operators.storage.atomic import FileError, FilePath
+from operators.errors import NetError, NetWarning
+from operators.storage.atomic import FilePath, unwritable
 from operators.storage.records import Record, Records, back_end
 
 
@@ -24,61 +25,98 @@ def _as_bytes(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else bytes(memoryview(text))
 
 
-def _last_uncaught() -> object:
-    return getattr(sys, "last_value", None)
+class _Pending:
+    """Records that have been put, but do not appear yet. It outlives a Transaction that is deleted."""
 
+    def __init__(self, db: "DB") -> None:
+        self._db, self._writing, self.process = db, contextlib.ExitStack(), os.getpid()
+        self.writer = self._writing.enter_context(db._back_end.writing(db._path, append=not db._replaces))
+        db._pending = self
 
-def _abandon(writing: contextlib.ExitStack) -> None:
-    reason = NetError("abandoned")
-    writing.__exit__(NetError, reason, None)
+    def commit(self) -> None:
+        self._db._pending = None
+        self._writing.close()
+        if self._db._replaces:
+            self._db._replaces = self._db._may_lose_records = False
 
+    def abandon(self, *error: Any) -> None:
+        self._db._pending = None
+        self._writing.__exit__(*error)
 
-def _on_drop(writing: contextlib.ExitStack, uncaught_before: object, process: int) -> None:
-    if os.getpid() != process:
-        return
-    if _last_uncaught() is uncaught_before:
-        writing.close()
-    else:  # the script has failed part-way, and what it wrote must not replace a whole database
-        _abandon(writing)
+    def commit_unasked(self) -> None:
+        """Caffe2's scripts commit like this, but so does a script that fails, and the two cannot be told apart."""
+        db = self._db
+        if db._pending is not self or os.getpid() != self.process:
+            return
+        try:
+            kept = self.writer.set_aside() if db._may_lose_records else None
+        except BaseException:
+            self.abandon(*sys.exc_info())
+            raise
+        db._may_lose_records &= kept is None
+        self.commit()
+        if kept is not None:
+            message = f"a transaction that was never committed has changed '{db._path}'; what it held is in '{kept}'"
+            warnings.warn(f"{message}. Call commit(), or use `with`, to keep no copy", NetWarning, stacklevel=3)
 
 
 class Transaction:
-    """Its records appear all at once, at `commit` or, as in Caffe2, when it is deleted."""
+    """Its records appear all at once: at `commit`, after a `with` block without an error, or when it is deleted."""
 
     def __init__(self, db: "DB") -> None:
         self._db = db
-        self._writing: contextlib.ExitStack | None = None
+        self._pending: _Pending | None = None
         self._failed = False
+
+    def __enter__(self) -> "Transaction":
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if error[0] is None:
+            self.commit()
+        else:
+            self._fail(*error)
 
     def put(self, key: str | bytes, value: str | bytes) -> None:
         record = _as_bytes(key), _as_bytes(value)
         self._check()
-        if self._writing is None:
-            writing = contextlib.ExitStack()
-            self._put = writing.enter_context(self._db._begin(self))
-            self._writing = writing
-            self._dropped = weakref.finalize(self, _on_drop, writing, _last_uncaught(), os.getpid())
+        pending = self._open() or self._begin()
         try:
-            self._put(*record)
+            pending.writer.put(*record)
         except BaseException:
-            self._failed = True
-            self._end().__exit__(*sys.exc_info())
+            self._fail(*sys.exc_info())
             raise
 
     def commit(self) -> None:
         self._check()
-        if self._writing is not None:
-            self._end().close()
+        if pending := self._open():
+            self._failed = True  # unless it gets through
+            pending.commit()
+            self._failed = False
+
+    def _open(self) -> _Pending | None:
+        return self._pending if self._pending is self._db._pending else None
+
+    def _begin(self) -> _Pending:
+        self._db._check_open()
+        if self._db._pending is not None:
+            raise NetError(f"'{self._db._path}' has another transaction open: commit that one first")
+        if self._pending is not None:
+            self._dropped.detach()
+        self._pending = _Pending(self._db)
+        self._dropped: weakref.finalize[Any, Any] = weakref.finalize(self, self._pending.commit_unasked)
+        return self._pending
 
     def _check(self) -> None:
         if self._failed:
-            raise FileError(f"cannot write '{self._db._path}': this transaction has failed, and its records are gone")
+            raise unwritable(self._db._path, "this transaction has failed, and its records are gone")
+        if (pending := self._open()) and pending.process != os.getpid():
+            raise unwritable(self._db._path, "this transaction belongs to the process that began it")
 
-    def _end(self) -> contextlib.ExitStack:
-        writing, self._writing = self._writing, None
-        self._dropped.detach()
-        assert writing is not None
-        return writing
+    def _fail(self, *error: Any) -> None:
+        self._failed = True
+        if (pending := self._open()) and pending.process == os.getpid():
+            pending.abandon(*error)
 
 
 class Cursor:
@@ -116,7 +154,8 @@ class DB:
         self._back_end, self._path, self._mode = back_end(db_type), os.fspath(path), Mode(mode)
         self._records = self._back_end.open_records(self._path) if self._mode is Mode.read else None
         self._replaces = self._mode is Mode.new
-        self._writers: weakref.WeakSet[Transaction] = weakref.WeakSet()
+        self._may_lose_records = True  # that were there before it was opened, and have not been set aside
+        self._pending: _Pending | None = None
         self._closed = False
 
     def new_cursor(self) -> Cursor:
@@ -130,27 +169,14 @@ class DB:
         return Transaction(self)
 
     def close(self) -> None:
-        """Commits a transaction that is still open."""
-        for transaction in self._uncommitted():
-            transaction.commit()
+        """Ends a transaction that is still open as deleting it would, since a failing script closes things too."""
+        if self._pending is not None:
+            self._pending.commit_unasked()
         self._records, self._closed = None, True
-
-    def _uncommitted(self) -> list[Transaction]:
-        return [transaction for transaction in self._writers if transaction._writing is not None]
 
     def _check_open(self) -> None:
         if self._closed:
             raise NetError(f"'{self._path}' has been closed")
-
-    def _begin(self, transaction: Transaction) -> Any:
-        self._check_open()
-        if self._uncommitted():
-            raise NetError(f"'{self._path}' has another transaction open: commit that one first")
-        if any(earlier._failed for earlier in self._writers) and self._mode is Mode.new:
-            raise FileError(f"cannot write '{self._path}': an earlier transaction has failed")
-        self._writers.add(transaction)
-        append, self._replaces = not self._replaces, False
-        return self._back_end.writing(self._path, append)
 
 
 def create_db(db_type: str, path: FilePath, mode: Mode) -> DB:

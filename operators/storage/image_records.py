@@ -58,7 +58,10 @@ def resized(image: Array, height: int, width: int) -> Array:
 def _decoded(data: bytes, color: bool) -> Array:
     pillow = _pillow()
     try:
-        image = pillow.ImageOps.exif_transpose(pillow.Image.open(io.BytesIO(data), formats=_FORMATS))
+        image, most = pillow.Image.open(io.BytesIO(data), formats=_FORMATS), pillow.Image.MAX_IMAGE_PIXELS
+        if most and image.width * image.height > most:  # Pillow only warns, up to twice as many
+            raise BadInput(f"it has {image.width} by {image.height} pixels, but the limit is {most:,}")
+        image = pillow.ImageOps.exif_transpose(image)
         if image.mode.startswith("I"):  # 16 bits of grey, which `convert` would clip
             image = pillow.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         pixels = np.asarray((image.convert("RGBA") if image.mode == "P" else image).convert("RGB" if color else "L"))

@@ -1,42 +1,34 @@
 """minidb: a bare sequence of records, each two int32 lengths, a key and a value."""
 
 import contextlib
+import filecmp
 import os
 import shutil
 import struct
-import threading
-import weakref
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
 
-from operators.storage.atomic import FileError, atomic_write
-from operators.storage.reading import open_to_read, unreadable
-from operators.storage.records import Put, Record, shown
+from operators.storage.atomic import Draft, drafting, unwritable
+from operators.storage.reading import HeldFile, open_to_read, unreadable
+from operators.storage.records import Record, name_for_previous, shown
+from operators.storage.sharing import locked, version_of
 
 _LENGTHS = struct.Struct("<ii")
 _LONGEST = 2**31 - 1
 
 
 class MiniRecords:
-    """Keeps the file open, so that it goes on reading the same one after a save has replaced it."""
-
     def __init__(self, path: str) -> None:
         with open_to_read(path) as file:
-            self._descriptor = os.dup(file.fileno())
-        weakref.finalize(self, os.close, self._descriptor)
-        self.path, self.size = path, os.fstat(self._descriptor).st_size
-        self._seeking = threading.Lock()
-
-    def _read_some(self, count: int, offset: int) -> bytes:
-        if hasattr(os, "pread"):  # a forked process shares the file's position
-            return os.pread(self._descriptor, count, offset)
-        with self._seeking:
-            os.lseek(self._descriptor, offset, os.SEEK_SET)
-            return os.read(self._descriptor, count)
+            self._file = HeldFile(file)
+        self.path, self.size = path, os.fstat(self._file.descriptor).st_size
 
     def _read(self, count: int, offset: int) -> bytes:
         data = b""
         try:
-            while len(data) < count and (more := self._read_some(count - len(data), offset + len(data))):
+            while len(data) < count and (more := self._file.read_some(count - len(data), offset + len(data))):
                 data += more
         except OSError as error:
             raise unreadable(self.path, error.strerror) from error
@@ -60,22 +52,80 @@ class MiniRecords:
             offset = start + of_key + of_value
             yield Record(self._read(of_key, start), self._read(of_value, start + of_key), b"%d" % offset)
 
+    def snapshot(self) -> contextlib.AbstractContextManager[Iterator[Record]]:
+        return contextlib.nullcontext(self.scan())
+
 
 open_records = MiniRecords
 exists = os.path.isfile
 
 
-@contextlib.contextmanager
-def writing(path: str, append: bool) -> Iterator[Put]:
-    def put(key: bytes, value: bytes) -> None:
+class _Writer:
+    def __init__(self, path: str, file: BinaryIO, replacing: Draft | None) -> None:
+        self._path, self._file, self._replacing = path, file, replacing
+
+    def put(self, key: bytes, value: bytes) -> None:
         if not 0 < len(key) <= _LONGEST or len(value) > _LONGEST:
             problem = f"the record {shown(key)} is larger than 2 GB" if key else "a key cannot be empty"
-            raise FileError(f"cannot write '{path}': {problem}")
-        file.write(_LENGTHS.pack(len(key), len(value)) + key)
-        file.write(value)
+            raise unwritable(self._path, problem)
+        self._file.write(_LENGTHS.pack(len(key), len(value)) + key)
+        self._file.write(value)
+        self._file.flush()  # or a forked child would write the same bytes as it exits
 
-    with atomic_write(path) as file:
-        if append and exists(path):  # appending in place could leave half a record
-            with open(path, "rb") as earlier:
-                shutil.copyfileobj(earlier, file)
-        yield put
+    def set_aside(self) -> Path | None:
+        if self._replacing is None:
+            return None
+        new, old = self._replacing
+        if not old.exists() or not old.stat().st_size or filecmp.cmp(new, old, shallow=False):
+            return None
+        kept = name_for_previous(old)
+        try:
+            os.link(old, kept)
+        except OSError:  # not every file system has links
+            shutil.copy2(old, kept := name_for_previous(old))
+        return kept
+
+
+_known_whole: set[object] = set()  # the version that this process wrote last, which needs no second look
+
+
+def _copy_earlier(path: Path, file: BinaryIO) -> None:
+    if not path.exists() or not path.stat().st_size:
+        return
+    if version_of(path) not in _known_whole:
+        for _ in MiniRecords(str(path)).scan():  # nobody could reach records that follow a damaged one
+            pass
+    with open(path, "rb") as earlier:
+        shutil.copyfileobj(earlier, file)
+
+
+def _append(draft: Draft, added: BinaryIO) -> None:
+    """To a copy, since a kill could leave half a record. It starts again if another process has added its own."""
+    while True:
+        copied = version_of(draft.target)
+        with draft.writing() as file:
+            _copy_earlier(draft.target, file)
+            added.seek(0)
+            shutil.copyfileobj(added, file)
+        with locked(draft.target.parent):
+            if version_of(draft.target) == copied:
+                return _install(draft)
+
+
+def _install(draft: Draft) -> None:
+    _known_whole.clear()
+    _known_whole.add(version_of(draft.partial))
+    draft.install()
+
+
+@contextlib.contextmanager
+def writing(path: str, append: bool) -> Iterator[_Writer]:
+    with drafting(path) as draft:
+        if append:
+            with tempfile.TemporaryFile(dir=draft.target.parent) as added:
+                yield _Writer(path, added, None)
+                _append(draft, added)
+        else:
+            with draft.writing() as file:
+                yield _Writer(path, file, draft)
+            _install(draft)

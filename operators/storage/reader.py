@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from operators.checks import require
 from operators.errors import BadInput
+from operators.interruptions import freed_at_fork
 from operators.storage.atomic import FileError
 from operators.storage.reading import unreadable
 from operators.storage.records import Record, open_records
@@ -55,7 +56,7 @@ class DBReader:
         self.db_type, self.records = db_type, open_records(db_type, path)
         self.position = Position()
         self._shard = shard_id, num_shards
-        self._lock = threading.Lock()
+        self._lock = freed_at_fork(threading.Lock())
         self._ahead: _Prefetch | None = None
 
     def _onwards(self, position: Position) -> Iterator[tuple[Record, Position]]:
@@ -89,8 +90,9 @@ class DBReader:
             batch = batch or self._read(*request)
             self.position = batch.end
             if batch.size >= _WORTH_A_THREAD:
-                self._ahead = _Prefetch(self._read, (batch.end, count, decode))
-                self._ahead.start()
+                ahead = _Prefetch(self._read, (batch.end, count, decode))
+                ahead.start()
+                self._ahead = ahead  # only now, since a thread that never started cannot be joined
             return batch.decoded
 
     def next_key(self) -> bytes:

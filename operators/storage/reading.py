@@ -3,6 +3,8 @@
 import contextlib
 import os
 import stat
+import threading
+import weakref
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -42,3 +44,27 @@ def open_to_read(path: FilePath) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise unreadable(path, error.strerror or error) from error
+
+
+def read_whole(path: FilePath, most: int, kind: str) -> bytes:
+    """Refuses a file of more than `most` bytes unread. `kind` is what it should be, as in "a net"."""
+    with open_to_read(path) as file:
+        if (size := os.fstat(file.fileno()).st_size) > most:
+            raise unreadable(path, f"it has {size:,} bytes, but {kind} holds at most {most:,}")
+        return file.read(size)
+
+
+class HeldFile:
+    """Stays open, so that it is the same file after a rename or a save. Threads and forked children may share it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.descriptor = os.dup(file.fileno())
+        weakref.finalize(self, os.close, self.descriptor)
+        self._seeking = threading.Lock()
+
+    def read_some(self, count: int, offset: int) -> bytes:
+        if hasattr(os, "pread"):  # a forked process shares the file's position
+            return os.pread(self.descriptor, count, offset)
+        with self._seeking:
+            os.lseek(self.descriptor, offset, os.SEEK_SET)
+            return os.read(self.descriptor, count)

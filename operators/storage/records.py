@@ -1,17 +1,17 @@
 """What every kind of database offers: records to scan, and a way to write some all at once."""
 
 import importlib
+import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from operators.errors import BadInput
 from operators.storage.atomic import FilePath
 
 _BACK_ENDS = {"minidb": "operators.storage.minidb", "lmdb": "operators.storage.lmdb_folder"}
-
-Put = Callable[[bytes, bytes], None]
 
 
 class Record(NamedTuple):
@@ -27,11 +27,21 @@ class Records(Protocol):
     def scan(self, after: bytes | None = None) -> Iterator[Record]:
         """Several scans may be open at once, in any threads."""
 
+    def snapshot(self) -> AbstractContextManager[Iterator[Record]]:
+        """A scan of one version, whatever other processes commit meanwhile."""
+
+
+class Writer(Protocol):
+    def put(self, key: bytes, value: bytes) -> None: ...
+
+    def set_aside(self) -> Path | None:
+        """Keeps the database as it was under another name, unless the commit would lose nothing of it."""
+
 
 class BackEnd(Protocol):
     def open_records(self, path: str) -> Records: ...
 
-    def writing(self, path: str, append: bool) -> AbstractContextManager[Put]:
+    def writing(self, path: str, append: bool) -> AbstractContextManager[Writer]:
         """The records appear when the block ends without an error."""
 
     def exists(self, path: str) -> bool: ...
@@ -50,6 +60,12 @@ def back_end(db_type: str) -> BackEnd:
 
 def open_records(db_type: str, path: FilePath) -> Records:
     return back_end(db_type).open_records(os.fspath(path))
+
+
+def name_for_previous(path: Path) -> Path:
+    """One that is not in use: what an earlier run has set aside may be the only whole version."""
+    suffixes = itertools.chain([".previous"], (f".previous-{number}" for number in itertools.count(2)))
+    return next(name for suffix in suffixes if not os.path.lexists(name := path.with_name(path.name + suffix)))
 
 
 def shown(key: bytes) -> str:

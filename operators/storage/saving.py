@@ -59,10 +59,10 @@ class Destination:
         for name, count in Counter(name for name, _ in {*zip(names, context.inputs)}).items():
             require(count == 1, f"{count} blobs would be saved under the name '{name}'")
         chunk_size = DEFAULT_CHUNK if self.chunk_size < 0 else self.chunk_size
-        with back_end(self.db_type).writing(_located(self.db, self.absolute_path, context), False) as put:
+        with back_end(self.db_type).writing(_located(self.db, self.absolute_path, context), False) as writer:
             for name, value in dict(zip(names, values)).items():
                 for key, data in records_of(name, value, chunk_size):
-                    put(key, data)
+                    writer.put(key, data)
 
 
 @operator("Save", outputs=0, writes_files=True, **_ANYWHERE)
@@ -97,19 +97,21 @@ def read_blobs(
 ) -> tuple[dict[str, SavedBlob], set[str]]:
     """The wanted blobs, each checked to be whole, and the names of all."""
     blobs: dict[str, SavedBlob] = {}
-    names, room, subject = set(), records.size, ""
+    names, subject = set(), ""
     try:
-        for key, data, _ in records.scan():
-            subject = f"the record {shown(key)}"
-            names.add(name := rename(_name_in(key)))
-            if wanted is not None and name not in wanted:
-                continue
-            proto = _blob_proto(data)
-            if name in blobs:
-                blobs[name].add(proto)
-            else:
-                blobs[name] = SavedBlob(proto, room)
-                room -= blobs[name].size
+        with records.snapshot() as scan:
+            room = records.size
+            for key, data, _ in scan:
+                subject = f"the record {shown(key)}"
+                names.add(name := rename(_name_in(key)))
+                if wanted is not None and name not in wanted:
+                    continue
+                proto = _blob_proto(data)
+                if name in blobs:
+                    blobs[name].add(proto)
+                else:
+                    blobs[name] = SavedBlob(proto, room)
+                    room -= blobs[name].size
         for name, blob in blobs.items():
             subject = f"'{name}'"
             blob.value()
@@ -160,7 +162,8 @@ class Source:
             more, more_names = read_blobs(records, wanted, self.rename)
             if twice := blobs.keys() & more.keys():
                 raise unreadable(records.path, f"'{min(twice)}' is in an earlier database too")
-            blobs, names = blobs | more, names | more_names
+            blobs |= more
+            names |= more_names
         return blobs, names
 
 

@@ -12,13 +12,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import workspace
-from netbuilder import checkpoint, files
+from netbuilder import checkpoint, files, utils
 from netbuilder.command_line.inputs import read_array
 from netbuilder.files import predictor_exporter
 from operators import NetError
 from operators.proto.caffe2_pb2 import BlobProto, TensorProto
 from tests.files import models
-from tests.files.helpers import CAFFE2_FILES, once, read_db, write_db
+from tests.files.helpers import CAFFE2_FILES, in_child, leave_address_space, on_linux, once, read_db, write_db
 from tests.files.test_checkpoints import counting_model
 
 EXAMPLES = int(os.environ.get("NETBUILDER_TEST_DAMAGES", 150))
@@ -128,3 +128,35 @@ def test_declared_sizes_are_checked_first():
     write_db("damaged", [BlobProto(type="Tensor", tensor=tensor)])
     with pytest.raises(NetError, match=r"declares the shape \[100000000\]"):
         once("Load", [], [], db="damaged", db_type="minidb", load_all=1)
+
+
+def test_an_array_of_countless_empty_strings_is_refused():
+    with open("damaged", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|S0", "fortran_order": False, "shape": (10**12,)})
+    with pytest.raises(NetError, match="'damaged': it"):
+        read_array("damaged")
+
+
+@on_linux
+@pytest.mark.parametrize("read", [files.load_net, lambda path: utils.ConvertProtoToBinary(BlobProto, path, "out")])
+def test_a_file_over_protobufs_limit_is_refused_unread(read):
+    def attempt():
+        leave_address_space(100 << 20)
+        with pytest.raises(NetError, match=r"it has 3,221,225,472 bytes, but .* at most 2,147,483,647"):
+            read("damaged")
+
+    Path("damaged").write_bytes(b"\n")
+    os.truncate("damaged", 3 << 30)
+    assert in_child(attempt) == 0
+
+
+@on_linux
+def test_a_checkpoint_beyond_the_address_space_is_named():
+    def attempt():
+        leave_address_space(100 << 20)
+        with pytest.raises(NetError, match=r"'damaged'.*ulimit -v"):
+            checkpoint.restore(model, "damaged")
+
+    checkpoint.save(model := counting_model(), "damaged")
+    os.truncate("damaged", 1 << 30)
+    assert in_child(attempt) == 0

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from pathlib import Path
 
 import lmdb
 import numpy as np
@@ -25,7 +26,7 @@ def test_write_adds_and_new_replaces(db_type):
         for key in keys:
             transaction = db.new_transaction()
             transaction.put(key, "é")
-            del transaction
+            transaction.commit()
         assert read_db("db", db_type) == [(key.encode(), "é".encode()) for key in wanted]
 
 
@@ -37,7 +38,7 @@ def test_records_appear_at_the_commit():
     with pytest.raises(NetError, match="another transaction open"):
         db.new_transaction().put("b", b"new")
     assert read_db("db") == [(b"0000", b"old")]
-    db.close()
+    transaction.commit()
     assert (read_db("db"), os.listdir()) == ([(b"a", b"new")], ["db"])
 
 
@@ -103,6 +104,13 @@ def test_a_truncated_lmdb_is_refused():
     os.truncate("db/data.mdb", 20_000)
     with pytest.raises(NetError, match="'db': it is truncated"):
         once("CreateDB", [], "reader", db="db", db_type="lmdb")
+
+
+def test_an_lmdb_with_a_damaged_key_is_refused():
+    write_db("db", [b"value"] * 40, "lmdb")
+    Path("db/data.mdb").write_bytes(Path("db/data.mdb").read_bytes().replace(b"0030value", b"0003value"))
+    with pytest.raises(NetError, match="its key '0003' comes after '0029'"):
+        read_db("db", "lmdb")
 
 
 def test_the_next_batch_is_decoded_in_the_background_and_no_record_is_lost():

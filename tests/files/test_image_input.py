@@ -128,3 +128,10 @@ def test_brew_gives_channels_first_and_a_model_to_train(transform):
     workspace.RunNetOnce(model.net)
     assert (workspace.FetchBlob("x") == BGR[:, 1:5].transpose(2, 0, 1)).all()
     assert workspace.FetchBlob("scores_w_grad").shape == (2, 48)
+
+
+@pytest.mark.filterwarnings("ignore:Image size")
+def test_an_image_over_the_limit_is_not_unpacked(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 20)
+    with pytest.raises(NetError, match="it has 6 by 4 pixels, but the limit is 20"):
+        read([record(png(RGB), LABEL)])

@@ -19,7 +19,7 @@ def trials(tmp_path_factory):
     folder = tmp_path_factory.mktemp("interrupted")
     command = [sys.executable, "-m", "tests.files.interrupted_saves", str(folder)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
-    assert done.stderr.strip().endswith("fails with a transaction open"), done.stderr
+    assert "ValueError: the script fails with a transaction open" in done.stderr, done.stderr
     return folder, json.loads(done.stdout)
 
 
@@ -34,6 +34,5 @@ def test_disk_full(trials, way):
     assert trials[1][f"{way} full"] == {"status": 3, "left": ["target"], "previous": [1, 2], "next": [3]}
 
 
-def test_a_script_that_fails_commits_nothing(trials):
-    folder = trials[0] / "create_db full"
-    assert ([key for key, _ in read_db(folder / "target")], os.listdir(folder)) == ([b"0000"], ["target"])
+def test_a_script_that_fails_loses_no_records(trials):
+    assert [key for key, _ in read_db(trials[0] / "create_db full" / "target.previous")] == [b"0000"]

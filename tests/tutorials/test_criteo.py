@@ -64,6 +64,8 @@ BAD = {
     "line 1: it has 41 fields": table([[*ROWS[0], "0"]]),
     "line 1: the label is 'yes'": table([["yes", *ROWS[0][1:]]]),
     "damaged or cut short": gzip.compress(table(ROWS * 50).encode())[:-20],
+    "line 1 has more than 1,048,576": gzip.compress(b"0" * (2 << 20)),
+    "UTF-16 text is damaged": table(ROWS).encode("utf-16")[:-1],
     "has no row": table([HEADER]),
 }
 

@@ -56,6 +56,8 @@ BAD = {
     "cut short: it has 9 bytes": idx(PIXELS)[:9],
     "cut short: it has 0 bytes": b"",
     "gzip data is damaged or cut short": gzip.compress(idx(PIXELS))[:-12],
+    "too large: its header promises 8,000,000,000": gzip.compress(struct.pack(">4B3I", 0, 0, 8, 3, 2000, 2000, 2000)),
+    "too long: its header promises 60": gzip.compress(idx(PIXELS) + bytes(1 << 20))[:-8],  # its end is never reached
     "too long": idx(PIXELS) + b"\0",
     "not an MNIST file of images: it starts b'<!DOCTYPE": b"<!DOCTYPE html>",
     "not an MNIST file of images": idx(LABELS),

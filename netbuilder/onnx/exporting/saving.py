@@ -14,7 +14,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE, PRODUCER, Draft
-from operators.storage.atomic import FileError, FilePath, atomic_path, atomic_write
+from operators.storage.atomic import FileError, FilePath, atomic_write
 from operators.storage.messages import MAX_MESSAGE
 
 _ALIGNMENT = 4096  # lets a runtime map the weights into memory
@@ -77,9 +77,9 @@ def save(draft: Draft, path: FilePath, external_data: bool = False) -> None:
             if external_data or draft.size > LARGEST_MESSAGE:
                 data = target.with_name(f"{target.name}.{secrets.token_hex(4)}.data")
                 ours.add(data.name)
-                with atomic_path(data) as temporary, open(temporary, "wb") as weights:
+                with atomic_write(data) as weights:
                     if target.exists():
-                        shutil.copymode(target, temporary)  # a private model's weights are private too
+                        shutil.copymode(target, weights.name)  # a private model's weights are private too
                     _move_weights(draft, weights, data.name)
             if draft.size > MAX_MESSAGE:
                 cause = "its nodes, strings and small tensors take more than the 2 GB that one ONNX file holds"

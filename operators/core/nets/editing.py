@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from google.protobuf import text_format
-
 from operators.errors import BadInput
 from operators.proto.arguments import MakeArgument, nets_of, value_of
 from operators.proto.caffe2_pb2 import Argument, DeviceOption, NetDef, OperatorDef
+from operators.proto.message_text import parse_text
 
 
 def make_op(
@@ -53,9 +52,8 @@ def as_net(value: Any) -> NetDef:
     if isinstance(value, NetDef):
         return value
     try:
-        net: Any = NetDef()
-        return text_format.Parse(value, net)
-    except (text_format.ParseError, TypeError, AttributeError):
+        return parse_text(NetDef, value.decode() if isinstance(value, bytes) else value)
+    except (BadInput, UnicodeDecodeError, RecursionError, TypeError, AttributeError):
         raise BadInput("a step net must be a net, or a net in text form") from None
 
 
