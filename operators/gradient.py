@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
+from operators.errors import NetError
 from operators.proto.arguments import set_argument, value_of
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.registry import Operator, find
+from operators.registry import GradientMaker, Operator, find
 
 
 class GradientSlice(NamedTuple):
@@ -28,12 +29,24 @@ class Input(str):
     position: int
 
 
+# What may be frozen on purpose, if it comes from outside the net: the input itself, or also all that it is made from.
+Frozen = Literal["", "itself", "sources"]
+
+
+class Withheld(NamedTuple):
+    """Why an input that matters gets no gradient."""
+
+    reason: str
+    frozen: Frozen = ""
+
+
 class Names(Protocol):
     """Gives out blob names that clash with nothing the backward pass still needs."""
 
     def dense(self, blob: str) -> str: ...
     def sparse_values(self, blob: str) -> str: ...
     def temporary(self, hint: str) -> str: ...
+    def lasting(self, hint: str) -> str: ...
 
 
 class Gradient:
@@ -52,6 +65,10 @@ class Gradient:
         self.differentiate = differentiate  # for operators that hold a sub-net
         self.ops: list[OperatorDef] = []
         self.values_needed: set[str] = set()  # inputs that are read as they were before the operator ran
+        self.shapes_needed: set[str] = set()
+        self.copies: dict[str, str] = {}  # the inputs to copy before the operator runs, and the copies' names
+        self.withheld: dict[int, Withheld] = {}  # by the input's position
+        self.withheld_inside: dict[str, Withheld] = {}  # by the name that a differentiated sub-net has for a blob
         self.vectors: set[str] = set()  # the ids of sparse gradients that the operator takes only with one axis
         self._names = names
 
@@ -91,7 +108,38 @@ class Gradient:
 
     def shape_of(self, input: Input) -> str:
         """An input of which only the shape is needed, so that the operator may have overwritten it in place."""
+        self.shapes_needed.add(input)
         return str(input)
+
+    def kept(self, input: Input) -> str:
+        """An input's value. If the operator overwrites it, the forward pass gains a copy for the gradient to read."""
+        if input not in self.outputs:
+            return input
+        if input not in self.copies:
+            self.copies[str(input)] = self._names.lasting(input + "_kept")
+        return self.copies[input]
+
+    def withhold(self, *inputs: Input, switch: str = "", frozen: Frozen = "") -> None:
+        """Says that these inputs matter but get no gradient, so that whatever they come from cannot be trained.
+
+        `switch` is the argument that would give them one.
+        """
+        for input in inputs:
+            remedy = f"Set {switch}=1 there, or, if none is wanted," if switch else "If none is wanted,"
+            reason = (
+                f"{self.op.type}, which makes '{self.outputs[0]}', gives no gradient to its input '{input}'. "
+                f"{remedy} pass that input through StopGradient."
+            )
+            self.withheld[input.position] = Withheld(reason, frozen)
+
+    def refuse_by_products(self, first: int = 1) -> None:
+        """For an operator whose gradient takes no account of its outputs from `first` on."""
+        for output, gradient in zip(self.outputs[first:], self.of_outputs[first:]):
+            if gradient is not None:
+                raise NetError(
+                    f"{self.op.type} has no gradient through its by-product '{output}'. Compute that with other "
+                    "operators or, if none is wanted, pass it through StopGradient."
+                )
 
     def temporary(self, hint: str) -> str:
         return self._names.temporary(hint)
@@ -126,7 +174,38 @@ class Gradient:
 
 
 def no_gradient(g: Gradient) -> None:
-    """The maker of an operator at which gradients stop."""
+    """The maker of an operator whose derivative is 0: it reads data or shapes, compares, or is meant to stop."""
+
+
+def frozen_table(g: Gradient) -> None:
+    """The maker of an operator that reads a quantised table, which is right to freeze unless the net computes it."""
+    g.withhold(*g.inputs, frozen="sources")
+
+
+class Refusal:
+    """The maker of an operator that has no gradient, for a reason that continues the sentence "it ..."."""
+
+    def __init__(self, reason: str = "") -> None:
+        self._reason = reason and f": it {reason}"
+
+    def __call__(self, g: Gradient) -> None:
+        raise NetError(
+            f"{g.op.type}, which makes '{g.outputs[0]}', has no gradient{self._reason}. If none is wanted, pass its "
+            "output through StopGradient."
+        )
+
+
+def maker_of(operator: Operator) -> GradientMaker | None:
+    """An operator that takes no floats has nothing to be differentiated by, and need not say so."""
+    takes_floats = any(accepts is None or "f" in accepts.kinds for accepts in operator.schema.inputs)
+    return operator.gradient_maker or (None if takes_floats else no_gradient)
+
+
+def gradient_kind(operator: Operator) -> Literal["given", "stopped", "refused"]:
+    maker = maker_of(operator)
+    if maker is None or isinstance(maker, Refusal):
+        return "refused"
+    return "stopped" if maker in (no_gradient, frozen_table) else "given"
 
 
 def pass_through(g: Gradient) -> None:

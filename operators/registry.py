@@ -6,7 +6,7 @@ import math
 import pkgutil
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from operators.errors import NetError, nearest
@@ -80,7 +80,7 @@ class Operator:
     runs_user_code: bool = False  # exceptions other than BadInput pass through as they are
     ignores: Collection[str] = ()  # arguments that Caffe2 knows, and that have no effect here
     more_arguments: str | None = None  # a pattern for the names that the kernel takes as **keywords
-    gradient_maker: GradientMaker | None = field(default=None, init=False)
+    gradient_maker: GradientMaker | None = None  # also set by decorating a maker with `gradient`
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.kernel(*inputs, **keywords)

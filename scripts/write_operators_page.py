@@ -4,10 +4,8 @@ import inspect
 from collections import defaultdict
 from pathlib import Path
 
-from netbuilder.autodiff import dead_ends
 from operators import MANY, Operator, catalogue
-from operators.gradient import no_gradient
-from operators.proto.caffe2_pb2 import OperatorDef
+from operators.gradient import gradient_kind
 from operators.schema import REQUIRED, Setting
 
 PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
@@ -19,8 +17,9 @@ INTRODUCTION = """\
 [compatibility.md](compatibility.md) says which of Caffe2's are left out.
 
 Call one as `net.Name(inputs, outputs, argument=value)`. An argument is shown with its default: `*` marks one that is
-required, and a bare name one that may be left out. Under *Gradient*, "stops" means that the backward pass ends there,
-and a blank that differentiating it is an error. An operator marked † works on the host even under a GPU's scope.
+required, and a bare name one that may be left out. Under *Gradient*, "stops" means that the derivative is 0 or the
+table is frozen, and a blank that differentiating it is an error. An operator marked † works on the host even under a
+GPU's scope.
 """
 
 TITLES = {
@@ -53,10 +52,7 @@ def _argument(name: str, setting: Setting) -> str:
 
 
 def _gradient(operator: Operator) -> str:
-    op = OperatorDef(type=operator.name, input=["x"] if operator.schema.max_inputs else [])
-    if operator.gradient_maker is not None:
-        return "stops" if operator.gradient_maker is no_gradient else "yes"
-    return "stops" if dead_ends.is_source(op) or dead_ends.blocks_gradients(op) else ""
+    return {"given": "yes", "stopped": "stops", "refused": ""}[gradient_kind(operator)]
 
 
 def _row(operator: Operator) -> str:

@@ -25,7 +25,8 @@ PACKAGES = ("brew", "netbuilder", "operators", "workspace")
 FOR_OUR_OWN_USE = {
     "Blob": "buffer fits landing move_if_unplaced read replace reserve sharing unplaced value write",
     "Context": "adopt",
-    "Gradient": "differentiate of_inputs of_outputs ops values_needed",
+    "Gradient": "copies differentiate of_inputs of_outputs ops refuse_by_products shapes_needed values_needed vectors "
+    "withheld withheld_inside",
     "NetBuilder": "as_step freeze last_child merged nets visible_blobs",
     "Operator": "allows_in_place default_keywords gradient_maker keywords output_range reads schema sizing_inputs",
     "Optimizer": "device_blob note_state",

@@ -1,13 +1,12 @@
 """GradientRegistry: differentiation as Caffe2's scripts call it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableSequence, Sequence
 from typing import Any
 
-from netbuilder.autodiff.backward import differentiate, seeds_of, sub_net_gradient, with_references
-from netbuilder.autodiff.makers import ScriptMaker, make_gradient, script_makers
+from netbuilder.autodiff.backward import copy_needed, differentiate, gradient_of, seeds_of
+from netbuilder.autodiff.makers import ScriptMaker, script_makers
 from netbuilder.autodiff.naming import GradientNames
-from netbuilder.graph.references import BlobReference
-from operators.gradient import Gradient
+from netbuilder.autodiff.results import Gradients
 from operators.proto.caffe2_pb2 import OperatorDef
 
 
@@ -26,13 +25,19 @@ class GradientRegistry:
     def GetGradientForOp(cls, op: OperatorDef, g_output: Sequence[Any]) -> tuple[list[OperatorDef], list[Any]]:
         """The operators that compute one operator's gradient, and the gradient of each of its inputs."""
         incoming = list(seeds_of(dict(enumerate(g_output))).values())
-        g = Gradient(op, incoming, GradientNames(()), sub_net_gradient)
-        make_gradient(g)
+        g = gradient_of(op, incoming, GradientNames(()))
+        for blob in g.copies:
+            raise copy_needed(op, blob)
         return g.ops, g.of_inputs
 
     @classmethod
     def GetBackwardPass(
         cls, operators: Sequence[OperatorDef], ys: Any, ys_generate_gradient: bool = False
     ) -> tuple[list[OperatorDef], dict[Any, Any]]:
+        """The backward operators, and each blob's gradient. `operators` gains a Copy before an in-place Mul."""
         backward = differentiate(list(operators), seeds_of(ys))
-        return backward.ops, with_references(backward.gradients, BlobReference)
+        if isinstance(operators, MutableSequence):
+            backward.add_copies(operators)
+        else:
+            backward.refuse_copies()
+        return backward.ops, Gradients(backward.gradients, backward.withheld)

@@ -1,15 +1,11 @@
 """Finds an operator's gradient maker, among them those that scripts register in Caffe2's style."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from netbuilder.autodiff import dead_ends
-from operators.errors import NetError, NetWarning
-from operators.gradient import Gradient, GradientSlice
+from operators.gradient import Gradient, GradientSlice, Refusal, maker_of
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.registry import find
-from workspace.diagnostics import origins
 
 # Given an operator and its outputs' gradients, returns new operators and the inputs' gradients.
 ScriptMaker = Callable[[OperatorDef, list[Any]], tuple[OperatorDef | Sequence[OperatorDef] | None, Sequence[Any]]]
@@ -45,13 +41,5 @@ def _run_script_maker(maker: ScriptMaker, g: Gradient) -> None:
 def make_gradient(g: Gradient) -> None:
     if g.op.type in script_makers:
         _run_script_maker(script_makers[g.op.type], g)
-    elif (maker := find(g.op.type).gradient_maker) is not None:
-        maker(g)
-    elif dead_ends.blocks_gradients(g.op):
-        message = f"{g.op.type}, which makes '{g.outputs[0]}', passes no gradient back to its inputs"
-        warnings.warn_explicit(message, NetWarning, *(origins.lookup(origins.key_of(g.op)) or origins.caller()))
-    elif not dead_ends.is_source(g.op):
-        raise NetError(
-            f"{g.op.type}, which makes '{g.outputs[0]}', has no gradient. If none is wanted, pass its output through "
-            "StopGradient."
-        )
+    elif g.inputs or find(g.op.type).gradient_maker:
+        (maker_of(find(g.op.type)) or Refusal())(g)

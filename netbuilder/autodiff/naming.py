@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from operators.gradient import BlobGradient
 
@@ -14,7 +14,8 @@ def blobs_of(gradient: BlobGradient) -> tuple[str, ...]:
 class GradientNames:
     """`x_grad` if that is free, or else `_x_grad_autosplit_<n>`, as in Caffe2."""
 
-    def __init__(self, forward: Iterable[str]) -> None:
+    def __init__(self, forward: Iterable[str], others: Container[str] = ()) -> None:
+        self._others = others  # the forward blobs that the loss does not depend on
         self._holders = Counter(set(forward))
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
         self._lent: list[str] = []
@@ -50,3 +51,10 @@ class GradientNames:
 
     def temporary(self, hint: str) -> str:
         return self._lend(hint)
+
+    def lasting(self, hint: str) -> str:
+        """For a blob that is written during the forward pass."""
+        while (name := self._lend(hint)) in self._others:
+            pass
+        self.hold(name)
+        return name

@@ -30,11 +30,12 @@ def _recomputing(step: NetDef, blobs: set[str]) -> list[OperatorDef]:
 
 
 def _backward_arguments(
-    step: NetDef, links: Sequence[Link], shared: Mapping[str, int], recompute: set[str]
+    step: NetDef, links: Sequence[Link], own: dict[str, int], shared: dict[str, int], recompute: set[str]
 ) -> dict[str, Any]:
-    """`shared` gives the position of each outer blob that every step reads."""
+    """Among the inputs, `own` places the row and the states, and `shared` each outer blob that every step reads."""
     seeds = {internal: internal + "_grad" for internal, _, offset in links if offset}
     backward = differentiate(step.op, seeds)
+    backward.add_copies(step.op)
     ops, found = [*_recomputing(step, recompute), *backward.ops], {}
     for name, gradient in backward.gradients.items():
         found[name] = gradient if isinstance(gradient, str) else name + "_grad_dense"
@@ -46,6 +47,7 @@ def _backward_arguments(
         **_link_arguments("backward_link_", [(found[i], e + "_grad", o) for i, e, o in links if i in found]),
         "param": [position for name, position in shared.items() if name in found],
         "param_grads": [found[name] for name in shared if name in found],
+        "withheld": [position for name, position in (shared | own).items() if name in backward.withheld] or None,
         "recompute_blobs_on_backward": sorted(recompute),
     }
 
@@ -101,7 +103,8 @@ def recurrent_net(
     arguments = _link_arguments("link_", wiring)
     if not forward_only:
         shared = {name: position for position, name in enumerate(outer, 1 + len(initial))}
-        arguments |= _backward_arguments(step, wiring, shared, set(map(str, recompute_blobs_on_backward or ())))
+        own = {name: position for position, name in enumerate((row, *initial))}
+        arguments |= _backward_arguments(step, wiring, own, shared, set(map(str, recompute_blobs_on_backward or ())))
         arguments["outputs_with_grads"] = outputs_with_grads
     return net.RecurrentNetwork(
         [BlobReference(name) for name in (sequence, *initial.values(), *outer)],

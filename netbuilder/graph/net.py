@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from netbuilder.autodiff.backward import differentiate, seeds_of, with_references
+from netbuilder.autodiff.backward import differentiate, seeds_of
+from netbuilder.autodiff.results import Gradients
 from netbuilder.display.notebook import display_data
 from netbuilder.graph import cloning
 from netbuilder.graph.names import DefinedBlobs, unique_net_name
@@ -149,16 +150,22 @@ class Net:
 
     # Gradients
 
-    def AddGradientOperators(self, ys: Any, skip: int = 0) -> dict[Any, Any]:
+    def AddGradientOperators(self, ys: Any, skip: int = 0, *, trained: Iterable[BlobLike] = ()) -> Gradients:
         """Appends the backward pass of `ys`, a list of losses or a mapping from blobs to their gradients.
 
         Returns each blob's gradient, as a reference or a GradientSlice. The first `skip` operators are left out.
+        Raises, and adds nothing, if an operator withholds some of the gradient of a blob in `trained`.
         """
         backward = differentiate(self._net.op[skip:], seeds_of(ys))
-        here = origins.caller()
+        gradients = Gradients(backward.gradients, backward.withheld, lambda name: BlobReference(name, self))
+        gradients.require_whole(trained)
+        if backward.kept:
+            backward.add_copies(self._net.op, skip)
+            self._defined.forget()
+        gradients.start, here = len(self._net.op), origins.caller()
         for op, forward in zip(backward.ops, backward.sources):
             self._append(op, (forward is not None and self._origin_of(forward)) or here)
-        return with_references(backward.gradients, lambda name: BlobReference(name, self))
+        return gradients
 
     def DeduplicateGradientSlices(self, g: GradientSlice, aggregator: str = "sum") -> GradientSlice:
         """Merges the rows of repeated indices."""

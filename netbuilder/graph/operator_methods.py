@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
+from operators.gradient import gradient_kind
 from operators.registry import MANY, Operator
 from operators.schema import REQUIRED, wanted_of
 
@@ -52,7 +53,7 @@ def _description(operator: Operator) -> str:
         _section("Inputs", _inputs(operator)),
         f"Outputs: {outputs}",
         _section("Arguments", _arguments(operator)),
-        f"It has {'a' if operator.gradient_maker else 'no'} gradient.",
+        f"It has {'a' if gradient_kind(operator) == 'given' else 'no'} gradient.",
     ]
     return "\n\n".join(filter(None, sections))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from netbuilder.autodiff.results import Gradients
 from netbuilder.display.notebook import display_data
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
@@ -171,17 +172,17 @@ class ModelHelper:
 
     # Gradients
 
-    def AddGradientOperators(self, *args: Any, **kwargs: Any) -> dict[Any, Any]:
+    def AddGradientOperators(self, *args: Any, **kwargs: Any) -> Gradients:
         """As `Net.AddGradientOperators`, and notes each parameter's gradient in `param_to_grad`."""
         if self.gradient_ops_added:
             raise NetError("AddGradientOperators has been called on this model already: give it all the losses at once")
         self.Validate()
-        self.grad_map = self.net.AddGradientOperators(*args, **kwargs)
+        self.grad_map = gradients = self.net.AddGradientOperators(*args, **{"trained": self.params, **kwargs})
         self.gradient_ops_added = True
         self.param_to_grad = self.get_param_to_grad(self.params)
         for param, gradient in self.param_to_grad.items():
             self._parameters_info.setdefault(param, ParameterInfo(None, BlobReference(param))).grad = gradient
-        return self.grad_map
+        return gradients
 
     def _require_gradients(self) -> None:
         if not self.gradient_ops_added:
@@ -189,7 +190,9 @@ class ModelHelper:
 
     def get_param_to_grad(self, params: Iterable[BlobLike]) -> dict[Any, Any]:
         self._require_gradients()
-        return {param: self.grad_map[BlobReference(param)] for param in params if BlobReference(param) in self.grad_map}
+        withheld = getattr(self.grad_map, "withheld", ())  # a script may have put a plain dict there
+        whole = (param for param in params if BlobReference(param) in self.grad_map and str(param) not in withheld)
+        return {param: self.grad_map[BlobReference(param)] for param in whole}
 
     def GetOptimizationParamInfo(self, params: Iterable[BlobLike] | None = None) -> list[ParameterInfo]:
         """The parameters that have a gradient: all of them, or those among `params`."""

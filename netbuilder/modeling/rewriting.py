@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from netbuilder.autodiff.backward import sub_net_gradient
-from netbuilder.autodiff.makers import make_gradient
+from netbuilder.autodiff.backward import gradient_of
 from netbuilder.autodiff.naming import GradientNames
-from operators import Gradient, NetError
+from operators import NetError
 from operators.core.nets import (
     Version,
     argument,
@@ -17,16 +16,14 @@ from operators.core.nets import (
     versions_of,
     writes_of,
 )
-from operators.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto
+from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import find
 
 # They have no gradient operator, and need none: their outputs do not change with a small change of their inputs.
 _FLAT = frozenset(
-    """ArgMax ArgMin Ceil Floor Sign Shape Size IsEmpty IsNaN HasElements EQ NE LT LE GT GE ONNXRound ONNXIsInf
-    ONNXHardmax ONNXNonZero ONNXNonMaxSuppression ONNXElementPlaces ONNXSlicePlaces ONNXMaxPoolPlaces ONNXPatchPlaces
-    GenerateProposals ONNXCast""".split()  # noqa: SIM905
+    """Ceil Floor Sign ONNXRound ONNXHardmax ONNXNonMaxSuppression ONNXElementPlaces ONNXSlicePlaces ONNXMaxPoolPlaces
+    ONNXPatchPlaces GenerateProposals ONNXCast""".split()  # noqa: SIM905
 )
-_REAL = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE)
 
 Fresh = Callable[[str], str]
 
@@ -88,7 +85,7 @@ def switch_to_training(init: NetDef, ops: Sequence[OperatorDef], frozen: Collect
 
 
 def densify_shared_gathers(ops: Sequence[OperatorDef]) -> None:
-    """Sparse gradients of one blob can be joined only if their indices have like shapes, which nothing promises."""
+    """A blob that is gathered from again and again is seldom a table. Dense gradients suit any optimizer."""
     gathers = [op for op in ops if op.type == "Gather" and argument(op, "axis", 0) == 0]
     readers = Counter(op.input[0] for op in gathers)
     for op in gathers:
@@ -98,13 +95,11 @@ def densify_shared_gathers(ops: Sequence[OperatorDef]) -> None:
 
 def _differentiable_inputs(op: OperatorDef) -> list[int]:
     """The positions that a gradient would reach. If it cannot be made, all: the backward pass will say why."""
-    is_to_integers = op.type == "Cast" and isinstance(to := argument(op, "to", 1), int) and to not in _REAL
-    if op.type in _FLAT or op.type.endswith("Fill") or is_to_integers:
+    if op.type in _FLAT:
         return []
     seeds = [f"{name}_seed" for name in op.output]
-    g = Gradient(op, seeds, GradientNames([*op.input, *op.output]), sub_net_gradient)
     try:
-        make_gradient(g)
+        g = gradient_of(op, seeds, GradientNames([*op.input, *op.output]))
     except NetError:
         return list(range(len(op.input)))
     return [position for position, gradient in enumerate(g.of_inputs) if gradient is not None]

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 import workspace
+from netbuilder.autodiff.backward import gradient_of
 from netbuilder.autodiff.gradient_registry import GradientRegistry
+from netbuilder.autodiff.naming import GradientNames
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike
 from operators.errors import NetError
@@ -92,26 +94,40 @@ class GradientChecker:
         with workspace.WorkspaceGuard(self._workspace_name):
             feed(at)
             inferred = workspace.InferShapesAndTypes([net]) if ensure_outputs_are_inferred else None
+            if grad_ops is None:
+                grad_ops, gradients = self._backward(op, outputs_with_grads)
+            else:
+                gradients = [
+                    name + "_grad" if position == input_to_check else None for position in range(len(op.input))
+                ]
             loss(at)
             if inferred:
                 _require_as_inferred(op, *inferred)
-            gradient = self._gradient(op, input_to_check, at, outputs_with_grads, grad_ops)
+            gradient = self._gradient(op, input_to_check, at, outputs_with_grads, grad_ops, gradients)
             estimate = _central_differences(loss, at, self._stepsize)
         if gradient.shape != at.shape:
             raise NetError(f"the gradient of '{name}' has the shape {gradient.shape}, but '{name}' has {at.shape}")
         return bool(np.allclose(gradient, estimate, atol=self._threshold, rtol=self._threshold)), gradient, estimate
 
-    def _gradient(
-        self, op: OperatorDef, input: int, at: Array, outputs: Sequence[int], grad_ops: Sequence[OperatorDef] | None
-    ) -> Array:
+    def _backward(self, op: OperatorDef, outputs: Sequence[int]) -> tuple[list[OperatorDef], list[Any]]:
+        """Also copies the inputs that the gradient needs and the operator is about to overwrite."""
         seeds = [name + "_grad" if position in outputs else None for position, name in enumerate(op.output)]
-        for name, seed in zip(op.output, seeds):
-            if seed:
-                workspace.FeedBlob(seed, workspace.FetchBlob(name), self._device_option)
-        if grad_ops is None:
-            grad_ops, gradients = GradientRegistry.GetGradientForOp(op, seeds)
-        else:
-            gradients = [name + "_grad" if position == input else None for position, name in enumerate(op.input)]
+        g = gradient_of(op, seeds, GradientNames(()))
+        for name, copy in g.copies.items():
+            workspace.FeedBlob(copy, workspace.FetchBlob(name), self._device_option)
+        return g.ops, g.of_inputs
+
+    def _gradient(
+        self,
+        op: OperatorDef,
+        input: int,
+        at: Array,
+        outputs: Sequence[int],
+        grad_ops: Sequence[OperatorDef],
+        gradients: Sequence[Any],
+    ) -> Array:
+        for name in (op.output[position] for position in outputs):
+            workspace.FeedBlob(name + "_grad", workspace.FetchBlob(name), self._device_option)
         if gradients[input] is None:
             raise NetError(f"{op.type} gives no gradient to its input '{op.input[input]}'")
         workspace.RunOperatorsOnce(grad_ops)
@@ -144,7 +160,7 @@ def _gradients(
     net: Net, losses: Iterable[BlobLike], values: Mapping[Any, Any], inputs: Iterable[BlobLike]
 ) -> tuple[Callable[[Any], Array], list[Array]]:
     trained = net.Clone(net.Name() + "_copy")
-    gradients = trained.AddGradientOperators(list(losses))
+    gradients = trained.AddGradientOperators(list(losses), trained=inputs)
     fetch = _run(trained, values)
     for name in inputs:
         if name not in gradients:

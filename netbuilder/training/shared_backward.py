@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from netbuilder.autodiff.backward import seeds_of
+from netbuilder.autodiff.results import Gradients
 from netbuilder.graph.editing import replace_ops
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list, full_names
@@ -24,10 +25,9 @@ from workspace.diagnostics import origins
 class SharedBackward:
     """A model's net is its forward operators, then the part of `_complete` that is needed, then the rest."""
 
-    def __init__(self, model: ModelHelper, loss: Any) -> None:
+    def __init__(self, model: ModelHelper, loss: Any, names: Sequence[str] | None) -> None:
         self._seeds = seeds_of(loss)
-        self._start = len(model.net.Proto().op)
-        model.AddGradientOperators(loss)
+        self._start = model.AddGradientOperators(loss, trained=model.params if names is None else names).start
         self._complete = [copy.deepcopy(op) for op in model.net.Proto().op[self._start :]]
         self._updated: set[str] = set()
         self._early = False
@@ -43,7 +43,7 @@ class SharedBackward:
         """Yields the parameters to update. Once the caller has added the updates, the net is put in order."""
         names = None if params is None else list(dict.fromkeys(full_names(params)))
         if not model.gradient_ops_added:
-            _shared[model.net] = SharedBackward(model, loss)
+            _shared[model.net] = SharedBackward(model, loss, names)
         shared = _shared.get(model.net)
         if shared is None:  # the user has added the backward pass, and may read any part of it
             _require_same_loss(all(name in model.grad_map for name in seeds_of(loss)), model)
@@ -101,6 +101,8 @@ def _require_same_loss(same: bool, model: ModelHelper) -> None:
 
 
 def _infos(model: ModelHelper, names: Sequence[str] | None) -> list[ParameterInfo]:
+    if isinstance(model.grad_map, Gradients):
+        model.grad_map.require_whole(model.params if names is None else names)
     if names is None:
         if infos := model.GetOptimizationParamInfo(model.params):
             return infos

@@ -7,6 +7,7 @@ import numpy as np
 from operators import MANY, Alike, Array, Gradient, Index, Mask, Number, Real, operator
 from operators.arrays import placeholder
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.math.broadcasting import sum_to
 from operators.math.declare import gradient_of, unary
 from operators.math.functions import keep
@@ -21,7 +22,7 @@ unary("ONNXRound", "the whole number nearest to X, or the even one of two", np.r
 unary("ONNXBitwiseNot", "not X, bit by bit", np.invert, takes=Index)
 
 
-@operator("ONNXIsInf")
+@operator("ONNXIsInf", gradient_maker=no_gradient)
 def is_infinite(x: Real, *, detect_negative: bool = True, detect_positive: bool = True) -> Array:
     """Whether X is infinite, with one of the wanted signs."""
     return ((x == -math.inf) & detect_negative) | ((x == math.inf) & detect_positive)
@@ -36,7 +37,7 @@ def reverse_order(x: Number) -> Array:
     return np.where(np.isnan(x), np.iinfo(bits.dtype).min, np.where(x < 0, bits, -bits)).astype(bits.dtype)
 
 
-@operator("ONNXEqual")
+@operator("ONNXEqual", gradient_maker=no_gradient)
 def equal(a: Alike, b: Alike) -> Array:
     """Y = (A = B), for strings too."""
     return a == b

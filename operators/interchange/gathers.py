@@ -12,6 +12,7 @@ from operators.interchange.indices import along, check_choice, single, wrapped
 from operators.interchange.tracing import moves_elements
 from operators.math.functions import keep, reshaped
 from operators.primitives import scatter_add, turns
+from operators.tensor.makers import moving
 from operators.types import Shape
 
 _COMBINE: dict[str, Callable[[Array, Array], Array]] = {
@@ -136,7 +137,7 @@ def reverse_sequence(x: Array, lengths: Index, *, time_axis: int = 0) -> Array:
     )
 
 
-@operator("ONNXOneHot", host_inputs=(1,), sized_by=(1,))
+@operator("ONNXOneHot", gradient_maker=moving(2), host_inputs=(1,), sized_by=(1,))
 def one_hot(indices: Number, depth: Array, values: Array, *, axis: int = -1, wrap: bool = True) -> Array:
     """A new axis that holds the second of `values` at each index, and the first elsewhere."""
     check_size(values, 2)

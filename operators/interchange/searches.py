@@ -5,11 +5,12 @@ import numpy as np
 from operators import Array, Real, operator
 from operators.arrays import canonical_axis, namespace, to_host
 from operators.checks import check_rank, check_shape, require
+from operators.gradient import no_gradient
 from operators.interchange.indices import single
 from operators.registry import every_input
 
 
-@operator("ONNXNonZero", sized_by=(0,))
+@operator("ONNXNonZero", gradient_maker=no_gradient, sized_by=(0,))
 def non_zero(x: Array) -> Array:
     """The coordinates of the elements that are not zero, with a row for each axis."""
     if not x.ndim:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from operators import Array, Gradient, Index, Operator, Real, operator
+from operators import Array, Index, Operator, Real, operator
 from operators.arrays import namespace, placeholder
 from operators.checks import check_shape
 from operators.primitives import segment_sum
+from operators.tensor.makers import moving
 
 
 @operator("ONNXNumberElements")
@@ -23,13 +24,5 @@ def return_elements(dy: Real, numbers: Index, x: Array) -> Array:
 
 def moves_elements(forward: Operator, inputs: int | None = None) -> Operator:
     """Gives its first input a gradient. Only the first `inputs` inputs decide where elements go."""
-
-    @forward.gradient
-    def _(g: Gradient) -> None:
-        x, *settings = g.inputs[:inputs]
-        numbers, moved = g.temporary(x + "_numbers"), g.temporary(g.outputs[0] + "_numbers")
-        g.emit(number_elements, [g.shape_of(x)], [numbers])
-        g.emit(forward, [numbers, *settings], [moved])
-        g.emit(return_elements, [g.of_output(), moved, g.shape_of(x)], [g.of(x)])
-
+    forward.gradient(moving(inputs=inputs))
     return forward

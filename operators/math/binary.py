@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from operators import Alike, Array, BadInput, Context, Gradient, Mask, Number, Operator, Real, operator
 from operators.arrays import along_rows, placeholder
 from operators.checks import check_rank, check_shape, require
+from operators.gradient import no_gradient
 from operators.math.broadcasting import Broadcasting, sum_to
 from operators.math.declare import IN_PLACE, check_same_shape
+from operators.math.functions import keep
 from operators.primitives import truncated_remainder
+from operators.tensor.makers import choosing
 from operators.types import Accepts
 
 Bits: TypeAlias = Annotated[NDArray[Any], Accepts("an integer or bool tensor", "biu", agrees=True)]
@@ -49,12 +52,12 @@ sub = _binary("Sub", "A - B", np.subtract, in_place=EITHER_IN_PLACE)
 mul = _binary("Mul", "A · B", np.multiply, in_place=EITHER_IN_PLACE)
 div = _binary("Div", "A / B (integers round towards zero)", _quotient, in_place=IN_PLACE, shape=_quotient_shape)
 
-_binary("EQ", "A = B", np.equal)
-_binary("NE", "A ≠ B", np.not_equal)
-_binary("LT", "A < B", np.less)
-_binary("LE", "A ≤ B", np.less_equal)
-_binary("GT", "A > B", np.greater)
-_binary("GE", "A ≥ B", np.greater_equal)
+_binary("EQ", "A = B", np.equal, gradient_maker=no_gradient)
+_binary("NE", "A ≠ B", np.not_equal, gradient_maker=no_gradient)
+_binary("LT", "A < B", np.less, gradient_maker=no_gradient)
+_binary("LE", "A ≤ B", np.less_equal, gradient_maker=no_gradient)
+_binary("GT", "A > B", np.greater, gradient_maker=no_gradient)
+_binary("GE", "A ≥ B", np.greater_equal, gradient_maker=no_gradient)
 _binary("And", "A and B", np.logical_and, Mask, in_place=IN_PLACE)
 _binary("Or", "A or B", np.logical_or, Mask, in_place=IN_PLACE)
 _binary("Xor", "A xor B", np.logical_xor, Mask, in_place=IN_PLACE)
@@ -93,12 +96,7 @@ def mul_gradient(dy: Number, a: Number, b: Number, *, rule: Broadcasting) -> tup
 
 @mul.gradient
 def _(g: Gradient) -> None:
-    (a, b), y = g.inputs, g.outputs[0]
-    survivor = None if a == b else b if y == a else a if y == b else None
-    factors = [x if survivor is None or x is survivor else y for x in (a, b)]
-    g.emit(mul_gradient, [g.of_output(), *factors], [g.of(a), g.of(b)])
-    if survivor is not None:  # Y stood in for the factor that it overwrote. Where the survivor is 0 this gives NaN.
-        g.emit(div, [g.of(survivor), survivor], [g.of(survivor)], inherit=False)
+    g.emit(mul_gradient, [g.of_output(), *map(g.kept, g.inputs)], [*map(g.of, g.inputs)])
 
 
 def _div_operands(dy: Array, a: Array, b: Array, y: Array | None) -> tuple[Array, Array, Array, Array]:
@@ -141,32 +139,25 @@ def power(x: Real, exponents: Real | None = None, *, exponent: float | None = No
     return x ** rule.align(x, exponents)[0]
 
 
+@operator("PowGradient", outputs=2)
+def power_gradient(dy: Real, x: Real, exponents: Real, y: Real, *, rule: Broadcasting) -> tuple[Array, Array]:
+    """The gradient of Pow with two inputs. X⁰ does not change with X, nor 0ᴱ with an E of 0 or more."""
+    dy, e = rule.align_gradient(dy, x, exponents)
+    check_shape(y, x.shape)
+    dx, de = keep(e != 0, dy * e * x ** (e - 1)), keep((x != 0) | (e < 0), dy * y * np.log(x))
+    return dx, sum_to(de, e.shape).reshape(exponents.shape)
+
+
 @power.gradient
 def _(g: Gradient) -> None:
     if len(g.inputs) == 2:
-        return _differentiate_tensor_power(g)
+        g.emit(power_gradient, [g.of_output(), *g.inputs, g.outputs[0]], [*map(g.of, g.inputs)])
+        return
     (x,), exponent = g.inputs, g.settings["exponent"]
     dy, dx = g.of_output(), g.of(x)
     g.emit(power, [x], [dx], exponent=exponent - 1 if exponent else 0.0)  # 0 · 0⁻¹ would be NaN
     g.emit(mul, [dx, dy], [dx], inherit=False)
     g.emit("Scale", [dx], [dx], scale=exponent or 0.0)
-
-
-def _differentiate_tensor_power(g: Gradient) -> None:
-    (x, e), y, dy = g.inputs, g.outputs[0], g.of_output()
-    dx, de = g.of(x), g.of(e)
-    g.emit("ConstantFill", [e], [de], inherit=False, value=1.0, dtype_of_input=1)
-    g.emit(sub, [e, de], [de], inherit=False)
-    g.emit(power, [x, de], [dx])
-    g.emit(mul, [dx, dy], [dx], inherit=False)
-    g.emit(mul, [dx, e], [dx])
-    terms = g.temporary(de + "_autogen_pre_red")
-    g.emit("Log", [x], [terms])
-    g.emit(mul, [terms, y], [terms], inherit=False)
-    broadcast = g.settings["rule"].broadcast
-    g.emit(mul, [terms, dy], [terms if broadcast else de], inherit=False)
-    if broadcast:
-        g.emit(sum_reduce_like, [terms, e], [de])
 
 
 @operator("SumReduceLike")
@@ -175,7 +166,7 @@ def sum_reduce_like(a: Number, b: Array, *, rule: Broadcasting) -> Array:
     return sum_to(a, rule.place(a, b).shape).reshape(b.shape)
 
 
-@operator("Where", in_place=((1, 0), (2, 0)))
+@operator("Where", gradient_maker=choosing, in_place=((1, 0), (2, 0)))
 def where(condition: Mask, a: Alike, b: Alike, *, broadcast_on_rows: bool = False) -> Array:
     """A where the condition holds, and B elsewhere. With `broadcast_on_rows`, a condition chooses a whole row."""
     check_same_shape(a, b)

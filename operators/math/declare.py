@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 from operators import Array, Gradient, Operator, Real, operator
@@ -20,7 +21,8 @@ def gradient_of(forward: Operator, outputs: int = 1, **traits: Any) -> Callable[
     """Declares the decorated kernel as `<Name>Gradient`, with the maker that emits it.
 
     The kernel's parameters say what it reads: an input by its name in the forward kernel, the output as `y`, and the
-    output's gradient as `dy`. It returns the gradients of the first `outputs` inputs.
+    output's gradient as `dy`. It returns the gradients of the first `outputs` inputs. Those of the other inputs
+    that are floats are withheld.
     """
 
     def declare(kernel: Kernel) -> Operator:
@@ -33,6 +35,8 @@ def gradient_of(forward: Operator, outputs: int = 1, **traits: Any) -> Callable[
             blobs = dict(zip(input_names(forward.kernel), g.inputs), y=g.outputs[0], dy=g.of_output())
             reads = [blobs[name] for name in input_names(kernel) if name in blobs]
             g.emit(backward, reads, [g.of(input) for input in g.inputs[:outputs]])
+            floats = [accepts is not None and accepts.kinds == "f" for accepts in forward.schema.inputs]
+            g.withhold(*compress(g.inputs[outputs:], floats[outputs:]))
 
         return backward
 

@@ -130,3 +130,5 @@ def _(g: Gradient) -> None:
         terms = g.temporary(g.of(weights) + "_terms")
         g.emit("Mul", [x, dy], [terms], inherit=False)
         g.emit("SumReduceLike", [terms, weights], [g.of(weights)], inherit=False, axis=0)
+    else:
+        g.withhold(weights, switch="grad_on_weights")

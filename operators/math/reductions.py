@@ -10,6 +10,7 @@ import numpy as np
 from operators import Array, Gradient, Ints, Number, Real, operator
 from operators.arrays import canonical_axis, namespace
 from operators.checks import check_rank, require
+from operators.gradient import no_gradient
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, mean, reshaped, spread, total
 from operators.types import Shape
@@ -130,7 +131,7 @@ _declare_matrix_max("ColwiseMax", "column", 1)
 
 
 def _declare_position(name: str, adjective: str, find: Callable[..., Array]) -> None:
-    @operator(name)
+    @operator(name, gradient_maker=no_gradient)
     def kernel(x: Number, *, axis: int = -1, keepdims: bool = True) -> Array:
         axis = canonical_axis(axis, x)
         require(x.shape[axis] > 0, f"is empty along axis {axis}, so it has no {adjective} element", x)

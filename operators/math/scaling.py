@@ -44,6 +44,7 @@ def square_root_divide(x: Real, counts: Array) -> Array:
 def _(g: Gradient) -> None:
     x, counts = g.inputs
     g.emit(square_root_divide, [g.of_output(), counts], [g.of(x)])
+    g.withhold(counts)
 
 
 @operator("ElementwiseLinear")

@@ -7,6 +7,7 @@ import numpy as np
 
 from operators import Array, Gradient, Index, Mask, Number, Real, operator
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.math.declare import IN_PLACE, elementwise_gradient_of, unary
 from operators.math.functions import erf, keep
 from operators.primitives import floored_remainder, truncated_remainder
@@ -28,7 +29,7 @@ unary("Erf", "erf X", erf, lambda x, dy: 2 / math.sqrt(math.pi) * dy * np.exp(-x
 unary("Ceil", "⌈X⌉", np.ceil, in_place=True)
 unary("Floor", "⌊X⌋", np.floor, in_place=True)
 unary("Sign", "-1, 0 or 1 as X is negative, zero or positive", np.sign, takes=Number)
-unary("IsNaN", "1 if X is NaN and 0 if not, as uint8", lambda x: np.isnan(x).astype(np.uint8))
+unary("IsNaN", "1 if X is NaN and 0 if not, as uint8", lambda x: np.isnan(x).astype(np.uint8)).gradient(no_gradient)
 unary("Not", "not X", np.logical_not, takes=Mask)
 
 

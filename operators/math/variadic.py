@@ -115,5 +115,6 @@ def weighted_sum_gradient(
 def _(g: Gradient) -> None:
     tensors, weights = g.inputs[::2], g.inputs[1::2]
     learned = g.settings["grad_on_w"]
+    g.withhold(*([] if learned else weights), switch="grad_on_w")
     reads = g.inputs if learned else [g.shape_of(g.inputs[0]), *g.inputs[1:]]
     g.emit(weighted_sum_gradient, [g.of_output(), *reads], [g.of(x) for x in tensors + (weights if learned else [])])

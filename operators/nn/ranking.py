@@ -127,5 +127,7 @@ def lambda_rank_ndcg_gradient(scores: Real, lengths: Index, pulls: Real, dloss: 
 
 @lambda_rank_ndcg.gradient
 def _(g: Gradient) -> None:
-    scores, _, lengths = g.inputs
+    scores, relevance, lengths = g.inputs
+    g.refuse_by_products()
+    g.withhold(relevance)
     g.emit(lambda_rank_ndcg_gradient, [scores, lengths, g.outputs[1], g.of_output()], [g.of(scores)])

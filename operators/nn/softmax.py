@@ -137,6 +137,8 @@ def spatial_softmax_with_loss_gradient(
 @spatial_softmax_with_loss.gradient
 def _(g: Gradient) -> None:
     x, p = g.inputs[0], g.outputs[0]
+    if g.of_outputs[1] is not None:
+        g.withhold(*g.inputs[1 if "loss" in g.settings and g.settings["loss"].label_prob else 2 :])
     g.emit(g.op.type + "Gradient", [*g.inputs, p, g.of_output(1)], [g.of(x)])
     if g.of_outputs[0] is not None:  # Caffe2 drops what flows back through the probabilities
         through_p = g.temporary(g.of(x) + "_through_softmax")

@@ -8,6 +8,7 @@ import numpy as np
 from operators import AnyReal, Array, BadInput, Context, Index, operator
 from operators.arrays import describe, namespace, placeholder
 from operators.checks import check_indices, check_size, require
+from operators.gradient import no_gradient
 from operators.primitives import scatter_add
 
 
@@ -48,7 +49,15 @@ def iterate(counter: Index | None = None, *, context: Context) -> Array:
     return _advance(np.zeros(1, np.int64) if counter is None else counter)
 
 
-@operator("AtomicIter", updates=[(1, 0)], shape=_counter_shape, host_inputs=[0, 1], host_outputs=[0], host_only=True)
+@operator(
+    "AtomicIter",
+    gradient_maker=no_gradient,
+    updates=[(1, 0)],
+    shape=_counter_shape,
+    host_inputs=[0, 1],
+    host_outputs=[0],
+    host_only=True,
+)
 def iterate_atomically(mutex: object, counter: Index) -> Array:
     """Adds 1 to a counter while holding a mutex, so that threads can share it."""
     if not isinstance(mutex, AbstractContextManager):

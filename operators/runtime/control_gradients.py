@@ -88,6 +88,9 @@ class _Boundary:
     def emit(self, ops: Ops, gradients: Mapping[str, str], forward: Sequence[OperatorDef], **more: Any) -> None:
         """Adds the Do that runs `ops`, and hands the inputs their `gradients`. `more` marks the gradient of a Do."""
         g = self._g
+        g.withheld |= {
+            self.inputs[blob].position: why for blob, why in g.withheld_inside.items() if blob in self.inputs
+        }
         results = {blob + "#result": blob for blob in gradients if blob in self.inputs}
         ops = [*ops, *(_copy(gradients[blob], result) for result, blob in results.items())]
         reads = [name for name in read_from_outside(ops) if name not in more.get("saved_fwd_blobs", ())]

@@ -11,6 +11,7 @@ import numpy as np
 from operators import MANY, Context, Floats, operator
 from operators.arrays import describe, is_array
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.interruptions import freed_at_fork
 from operators.runtime.cancellation import wait_until
 from operators.runtime.handles import ON_HOST, expect, kept
@@ -102,7 +103,7 @@ def safe_enqueue_blobs(queue: object, *values: object, context: Context) -> Reco
     return *(None,) * (len(context.outputs) - 1), np.array(not _put(queue, values, context))
 
 
-@operator("DequeueBlobs", outputs=(1, MANY), **ON_HOST)
+@operator("DequeueBlobs", gradient_maker=no_gradient, outputs=(1, MANY), **ON_HOST)
 def dequeue_blobs(queue: object, *, context: Context, timeout_secs: float = 0.0) -> Record:
     """Waits for a queue's oldest record. Fails if the queue is closed and empty, or after a positive timeout."""
     checked = _queue(queue, len(context.outputs))
@@ -123,7 +124,7 @@ def _with_status(taken: Sequence[Record], width: int, join: bool = False) -> Rec
     return *(map(_joined, zip(*taken)) if join else taken[0]), np.array(False)
 
 
-@operator("SafeDequeueBlobs", outputs=(2, MANY), **ON_HOST)
+@operator("SafeDequeueBlobs", gradient_maker=no_gradient, outputs=(2, MANY), **ON_HOST)
 def safe_dequeue_blobs(queue: object, *, context: Context, num_records: int = 1) -> Record:
     """Takes up to `num_records` records and joins their rows. The last output says if the queue is closed and empty."""
     require(num_records > 0, f"num_records is {num_records}, but must be positive")
@@ -131,7 +132,7 @@ def safe_dequeue_blobs(queue: object, *, context: Context, num_records: int = 1)
     return _with_status(_queue(queue, width).take(num_records), width, join=num_records > 1)
 
 
-@operator("WeightedSampleDequeueBlobs", outputs=(2, MANY), **ON_HOST)
+@operator("WeightedSampleDequeueBlobs", gradient_maker=no_gradient, outputs=(2, MANY), **ON_HOST)
 def weighted_sample_dequeue_blobs(
     first: object, *rest: object, context: Context, weights: Floats = (), table_idx_blob: int = -1
 ) -> Record:

@@ -11,6 +11,7 @@ import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Ints, operator
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.interruptions import freed_at_fork
 from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST, expect
@@ -115,7 +116,7 @@ def create_text_file_reader(*, filename: str, field_types: Ints, num_passes: int
     return TextFileReader(filename, [dtype_of(data_type) for data_type in field_types], num_passes)
 
 
-@operator("TextFileReaderRead", outputs=(1, MANY), **ON_HOST)
+@operator("TextFileReaderRead", gradient_maker=no_gradient, outputs=(1, MANY), **ON_HOST)
 def text_file_reader_read(handle: object, *, context: Context, batch_size: int = 1) -> tuple[Array, ...]:
     """The next `batch_size` rows, as a tensor for each field. After the last row they are empty."""
     reader, outputs = expect(handle, TextFileReader, "CreateTextFileReader"), len(context.outputs)

@@ -11,6 +11,7 @@ import numpy as np
 from operators import Array, Gradient, Real, operator
 from operators.arrays import describe, is_array, namespace, placeholder, to_host
 from operators.checks import check_rank, check_shape, check_size, require
+from operators.gradient import Refusal
 from operators.primitives import matmul
 
 
@@ -132,7 +133,12 @@ def _lstm_shape(x: Array, h: Array, c: Array, *weights: Array, bidirectional: bo
     return placeholder((*x.shape[:2], h.shape[2] * (1 + bidirectional)), x.dtype), h, c
 
 
-@operator("InferenceLSTM", outputs=3, shape=_lstm_shape)
+@operator(
+    "InferenceLSTM",
+    gradient_maker=Refusal("keeps no record of its steps; rnn_cell.LSTM does"),
+    outputs=3,
+    shape=_lstm_shape,
+)
 def inference_lstm(
     x: Real,
     h: Real,

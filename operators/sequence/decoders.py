@@ -7,6 +7,8 @@ import numpy as np
 from operators import Array, Index, Real, operator
 from operators.arrays import namespace, placeholder
 from operators.checks import check_indices, check_rank, check_shape, require
+from operators.gradient import no_gradient
+from operators.math.declare import gradient_of
 from operators.sequence.packing import check_steps
 
 Prefix = tuple[int, ...]
@@ -99,7 +101,9 @@ def ctc_beam_search_decoder(
     )
 
 
-@operator("ViterbiPath", shape=lambda scores, transitions: placeholder(scores.shape[:1], np.int32))
+@operator(
+    "ViterbiPath", gradient_maker=no_gradient, shape=lambda scores, transitions: placeholder(scores.shape[:1], np.int32)
+)
 def viterbi_path(scores: Real, transitions: Real) -> Array:
     """The labels that maximise the sum of `scores[step, label]` and `transitions[label, next label]`."""
     check_rank(scores, 2)
@@ -119,13 +123,23 @@ def viterbi_path(scores: Real, transitions: Real) -> Array:
     return np.concatenate(backwards[::-1]).astype(np.int32)
 
 
-@operator("SwapBestPath", shape=lambda scores, path: scores)
-def swap_best_path(scores: Real, path: Index) -> Array:
-    """In each row, swaps the best score with that of the path's label."""
+def _swapped(x: Array, scores: Array, path: Array) -> Array:
     check_rank(scores, 2)
     check_shape(path, scores.shape[:1])
     check_indices(path, scores.shape[1], "labels")
-    steps, best, swapped = namespace(scores).arange(len(scores)), scores.argmax(1), scores.copy()
-    swapped[steps, best] = scores[steps, path]
-    swapped[steps, path] = scores[steps, best]
+    steps, best, swapped = namespace(scores).arange(len(scores)), scores.argmax(1), x.copy()
+    swapped[steps, best] = x[steps, path]
+    swapped[steps, path] = x[steps, best]
     return swapped
+
+
+@operator("SwapBestPath", shape=lambda scores, path: scores)
+def swap_best_path(scores: Real, path: Index) -> Array:
+    """In each row, swaps the best score with that of the path's label."""
+    return _swapped(scores, scores, path)
+
+
+@gradient_of(swap_best_path, shape=lambda dy, scores, path: dy)
+def swap_best_path_gradient(dy: Real, scores: Real, path: Index) -> Array:
+    check_shape(dy, scores.shape)
+    return _swapped(dy, scores, path)

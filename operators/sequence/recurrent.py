@@ -211,6 +211,7 @@ def _(g: Gradient) -> None:
     layout: Layout = g.settings["layout"]
     if layout.backward_step_net is None:
         raise NetError(f"the recurrent net that makes '{g.outputs[0]}' was built forward_only, so it has no gradient")
+    g.withhold(*(g.inputs[i] for i in layout.withheld))
     reached = [i for i, gradient in enumerate(g.of_outputs[:-1]) if gradient is not None]
     g.emit(
         recurrent_network_gradient,

@@ -56,6 +56,7 @@ class Layout:
     backward_link_window: Ints = ()
     param: Ints = ()  # the inputs that every step reads, and whose gradients add up over the steps
     param_grads: Strings = ()  # what the backward step net calls those gradients
+    withheld: Ints = ()  # the inputs of whose gradients an operator in the step net withholds some
     outputs_with_grads: Ints = (0,)
     recompute_blobs_on_backward: Strings = ()
 

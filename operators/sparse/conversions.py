@@ -5,6 +5,7 @@ import numpy as np
 from operators import Array, Index, Mask, operator
 from operators.arrays import namespace, placeholder, to_host
 from operators.checks import check_indices, check_rank, check_size, require
+from operators.gradient import no_gradient
 from operators.primitives import segment_ids
 from operators.sparse.segments import (
     ByLengths,
@@ -87,7 +88,7 @@ def lengths_split(lengths: Index, parts: Index | None = None, *, n_split: int = 
     return _int32(column // n_split + (namespace(lengths).arange(n_split) < column % n_split)).ravel()
 
 
-@operator("SegmentIdsToLengths", sized_by=(0,))
+@operator("SegmentIdsToLengths", gradient_maker=no_gradient, sized_by=(0,))
 def segment_ids_to_lengths(ids: Index, per_segment: Array | None = None) -> Array:
     """How often each of the sorted ids occurs. A second input has a row for each segment, and so gives their number."""
     check_rank(ids, 1)

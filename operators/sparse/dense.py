@@ -8,6 +8,7 @@ import numpy as np
 from operators import Alike, Array, Context, Gradient, Index, Ints, Number, Real, operator
 from operators.arrays import namespace, placeholder, to_host
 from operators.checks import check_indices, check_rank, check_shape, check_size, require
+from operators.gradient import no_gradient
 from operators.primitives import scatter_add
 from operators.sparse.segments import ByLengths, Segments, filled, last_occurrences
 from operators.types import Shape
@@ -103,7 +104,7 @@ def segment_one_hot(lengths: Index, indices: Index, columns: Index, *, context: 
     return dense
 
 
-@operator("DenseVectorToIdList", outputs=2, sized_by=(0,))
+@operator("DenseVectorToIdList", gradient_maker=no_gradient, outputs=2, sized_by=(0,))
 def dense_vector_to_id_list(dense: Number) -> tuple[Array, Array]:
     """How many columns of each row are not zero, and which."""
     check_rank(dense, 2)
@@ -190,5 +191,6 @@ def sparse_to_dense_mask_gradient(
 
 @sparse_to_dense_mask.gradient
 def _(g: Gradient) -> None:
-    indices, values, _, *lengths = g.inputs
+    indices, values, default, *lengths = g.inputs
+    g.withhold(default)
     g.emit(sparse_to_dense_mask_gradient, [indices, g.of_output(), *lengths], [g.of(values)])

@@ -22,9 +22,10 @@ from operators.sparse.segments import (
     total_length,
     weighted,
 )
+from operators.tensor.makers import moving
 
 
-@operator("LengthsGather", sized_by=(1, 2))
+@operator("LengthsGather", gradient_maker=moving(), sized_by=(1, 2))
 def lengths_gather(items: Array, lengths: Index, indices: Index) -> Array:
     """The segments that `indices` names, one after another."""
     check_lengths(lengths, row_count(items), "rows")
@@ -51,7 +52,7 @@ def _padded_shape(rows: Array, lengths: Array, *, target_length: int, **_: objec
     return placeholder((lengths.size * target_length, *rows.shape[1:]), rows.dtype)
 
 
-@operator("LengthsPad", shape=_padded_shape)
+@operator("LengthsPad", gradient_maker=moving(padding_value=0.0), shape=_padded_shape)
 def lengths_pad(
     rows: Array, lengths: Index, *, target_length: int, padding_value: float = -1.0, context: Context
 ) -> Array:

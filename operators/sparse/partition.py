@@ -6,6 +6,7 @@ from operators import MANY, Alike, Array, Context, Gradient, Index, operator
 from operators.arrays import placeholder
 from operators.checks import check_indices, check_rank, check_shape, require
 from operators.sparse.segments import ByLengths, Segments, filled
+from operators.tensor.makers import trace_back
 
 
 def _members(keys: Array, shards: int) -> list[Array]:
@@ -51,6 +52,16 @@ def lengths_partition(
         results.append(Segments(segments.ids[members], segments.total).sizes().astype(lengths.dtype))
         results.extend(column[members] for column in columns)
     return tuple(results)
+
+
+@partition.gradient
+@lengths_partition.gradient
+def _(g: Gradient) -> None:
+    first = 1 if g.op.type == partition.name else 2  # the position of the first tensor of rows
+    width, shards = len(g.inputs), len(g.outputs) // len(g.inputs)
+    for x in g.inputs[first:]:
+        outputs = {shard * (first + 1) + first: shard * width + x.position for shard in range(shards)}
+        trace_back(g, x, [*g.inputs[:first], x], outputs, shards * (first + 1))
 
 
 def _gathered_shape(keys: Array, first: Array, *_: Array, **__: object) -> Array:

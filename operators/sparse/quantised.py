@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from operators import AnyReal, Array, Index, Operator, operator
+from operators import AnyReal, Array, Gradient, Index, Operator, operator
 from operators.arrays import as_matrix, namespace, placeholder
 from operators.checks import check_rank, check_shape, require
-from operators.registry import Kernel
+from operators.gradient import Refusal, frozen_table
+from operators.registry import GradientMaker, Kernel
 from operators.sparse.segments import ByLengths, Segments, look_up, row_count, weighted
 from operators.types import Shape
 
@@ -113,9 +114,28 @@ class Fused:
         return namespace(beside).arange(0, 8, self.bits, dtype=np.uint8)
 
 
-def _declare(name: str, summary: str, kernel: Kernel, shape: Kernel) -> Operator:
+_ROUNDS = Refusal("rounds its input to a few bits")
+
+
+def _of_weights(reduction: str, one_row_a_segment: str) -> GradientMaker:
+    """A weight's gradient is its row times that of its segment. `one_row_a_segment` is the unweighted sum."""
+
+    def maker(g: Gradient) -> None:
+        table, weights, indices, lengths, *scale_and_bias = g.inputs
+        ones, rows, spread, dots = (g.temporary(f"{weights}_{part}") for part in ("ones", "rows", "spread", "dots"))
+        g.emit("ConstantFill", [indices], [ones], value=1)
+        g.emit(one_row_a_segment, [table, indices, ones, *scale_and_bias], [rows])
+        g.emit(f"Lengths{reduction}Gradient", [g.of_output(), lengths], [spread])
+        g.emit("DotProduct", [rows, spread], [dots])
+        g.emit("CastGradient", [dots, g.shape_of(weights)], [g.of(weights)])
+        g.withhold(table, *scale_and_bias, frozen="sources")
+
+    return maker
+
+
+def _declare(name: str, summary: str, kernel: Kernel, shape: Kernel, maker: GradientMaker = frozen_table) -> Operator:
     kernel.__doc__ = summary
-    return operator(name, shape=shape)(kernel)
+    return operator(name, shape=shape, gradient_maker=maker)(kernel)
 
 
 def _declare_conversions(stem: str, fused: Fused, half: str, half_type: type[np.floating[Any]] = np.float16) -> None:
@@ -137,7 +157,7 @@ def _declare_conversions(stem: str, fused: Fused, half: str, half_type: type[np.
         summary = f"Quantises each row to {words}."
         if fused.bits < 8:
             summary += " The engine GREEDY clips a row's extremes where that lowers its error."
-        _declare(f"{real}To{stem}", summary, pack_by_engine if fused.bits < 8 else pack, packed_shape)
+        _declare(f"{real}To{stem}", summary, pack_by_engine if fused.bits < 8 else pack, packed_shape, _ROUNDS)
         summary = f"Restores {np.dtype(dtype)} rows from {words}."
         _declare(f"{stem}To{real}", summary, unpack, lambda table: placeholder(fused.unpacked_shape(table), dtype))
 
@@ -165,9 +185,11 @@ def _declare_pooling(fused: Fused) -> None:
         rows = weighted(fused.look_up(table, indices), weights)
         return _segments(lengths, rows).sum(rows)
 
+    suffix = f"Fused{fused.bits}BitRowwise"
     for reduction, kernel in (("Sum", total), ("Mean", mean), ("WeightedSum", weighted_total)):
         summary = f"SparseLengths{reduction} on a table of fused {fused.bits}-bit rows."
-        _declare(f"SparseLengths{reduction}Fused{fused.bits}BitRowwise", summary, kernel, shape)
+        maker = _of_weights("Sum", f"SparseLengthsSum{suffix}") if kernel is weighted_total else frozen_table
+        _declare(f"SparseLengths{reduction}{suffix}", summary, kernel, shape, maker)
 
 
 _EIGHT_BITS = Fused(8, np.float32)
@@ -182,6 +204,7 @@ for _fused in (Fused(4, np.float16), Fused(2, np.float16)):
 
 @operator(
     "GatherFused8BitRowwise",
+    gradient_maker=frozen_table,
     shape=lambda table, indices: placeholder((indices.size, _EIGHT_BITS.unpacked_shape(table)[-1]), np.float32),
 )
 def gather_fused(table: Index, indices: Index) -> Array:
@@ -191,6 +214,7 @@ def gather_fused(table: Index, indices: Index) -> Array:
 
 @operator(
     "FloatToRowwiseQuantized8Bits",
+    gradient_maker=_ROUNDS,
     outputs=2,
     shape=lambda x: (placeholder(x.shape, np.uint8), placeholder((row_count(x), 2), np.float32)),
 )
@@ -210,7 +234,11 @@ def _check_unfused(codes: Array, scale_and_bias: Array) -> None:
     check_shape(scale_and_bias, (row_count(codes), 2))
 
 
-@operator("Rowwise8BitQuantizedToFloat", shape=lambda codes, _: placeholder(codes.shape, np.float32))
+@operator(
+    "Rowwise8BitQuantizedToFloat",
+    gradient_maker=frozen_table,
+    shape=lambda codes, _: placeholder(codes.shape, np.float32),
+)
 def restore_unfused(codes: Index, scale_and_bias: AnyReal) -> Array:
     """Restores float32 rows from 8-bit codes and a matrix of scales and biases."""
     _check_unfused(codes, scale_and_bias)
@@ -235,7 +263,8 @@ def _declare_unfused_pooling(reduction: str, reduce: Callable[[Segments, Array],
 
     for prefix, kernel in (("", plain), ("Weighted", with_weights)):
         summary = f"The {'weighted ' * bool(prefix)}{reduction.lower()} of each segment of looked-up 8-bit rows."
-        _declare(f"SparseLengths{prefix}{reduction}8BitsRowwise", summary, kernel, shape)
+        maker = _of_weights(reduction, "SparseLengthsSum8BitsRowwise") if prefix else frozen_table
+        _declare(f"SparseLengths{prefix}{reduction}8BitsRowwise", summary, kernel, shape, maker)
 
 
 _declare_unfused_pooling("Sum", Segments.sum)

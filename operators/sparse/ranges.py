@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Index, Ints, operator
+from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, operator
 from operators.arrays import placeholder, to_host
 from operators.checks import check_rank, check_shape, require
 from operators.sparse.segments import filled, spans
+from operators.tensor.makers import moving, trace_back
 
 
 def _check_layout(data: Array, ranges: Array) -> None:
@@ -29,7 +30,7 @@ def _check_inside(ranges: Array, size: int, used: Array) -> None:
         )
 
 
-@operator("GatherRanges", outputs=2, sized_by=(1,))
+@operator("GatherRanges", gradient_maker=moving(), outputs=2, sized_by=(1,))
 def gather_ranges(data: Array, ranges: Index) -> tuple[Array, Array]:
     """The values of all ranges, one after another, and how many each example has."""
     _check_layout(data, ranges)
@@ -82,6 +83,12 @@ def gather_ranges_to_dense(
     _check_inside(ranges, len(data), found == lengths)
     tolerance.check(found, lengths, context)
     return tuple(_dense_feature(data, ranges[:, i], key, length, context) for i, length in enumerate(lengths))
+
+
+@gather_ranges_to_dense.gradient
+def _(g: Gradient) -> None:
+    count = len(g.outputs)
+    trace_back(g, g.inputs[0], g.inputs, {position: position for position in range(count)}, count)
 
 
 def _dense_feature(data: Array, ranges: Array, key: Array | None, length: int, context: Context) -> Array:

@@ -106,6 +106,7 @@ def _declare_weighted(cut: type[Cut], sparse: bool) -> None:
         stem = "SparseLengthsIndicesInGradient" if sparse and cut is ByLengths else cut.family
         inputs: list[str | Input] = [weights, g.of_output(), key]
         if not g.settings["grad_on_weights"]:
+            g.withhold(weights, switch="grad_on_weights" if cut is ByLengths else "")
             g.emit(f"{stem}WeightedSumGradient", inputs + indices * (cut is ByLengths), [_of_data(g, sparse)])
         elif cut is ByLengths:
             outputs = [_of_data(g, sparse), g.of(weights)]

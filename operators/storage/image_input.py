@@ -8,6 +8,7 @@ import numpy as np
 
 from operators import MANY, Array, Context, Floats, Ints, operator
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST
@@ -185,4 +186,4 @@ def _output_dtype(output_type: Any) -> np.dtype[Any]:
     return dtype_of(output_type)
 
 
-image_input.gradient(lambda g: None)
+image_input.gradient(no_gradient)

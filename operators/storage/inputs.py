@@ -9,6 +9,7 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, operator
 from operators.arrays import describe, is_array, to_host
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.proto.caffe2_pb2 import TensorProto, TensorProtos
 from operators.runtime.handles import ON_HOST, expect
 from operators.runtime.queues import BlobsQueue
@@ -104,4 +105,4 @@ def tensor_protos_db_input(reader: object, *, batch_size: int = 0, context: Cont
     return tuple(column if batch_size else column.reshape(column.shape[1:]) for column in columns)
 
 
-tensor_protos_db_input.gradient(lambda g: None)
+tensor_protos_db_input.gradient(no_gradient)

@@ -14,6 +14,7 @@ from operators.arrays import is_array, to_host
 from operators.checks import require
 from operators.cuda.runtime import brought_to, cupy_for, current_gpu
 from operators.errors import nearest
+from operators.gradient import no_gradient
 from operators.optim.counters import count_in
 from operators.proto.caffe2_pb2 import BlobProto
 from operators.registry import anywhere
@@ -167,7 +168,7 @@ class Source:
         return blobs, names
 
 
-@operator("Load", outputs=(0, MANY), in_place=anywhere, **_ANYWHERE)
+@operator("Load", gradient_maker=no_gradient, outputs=(0, MANY), in_place=anywhere, **_ANYWHERE)
 def load(
     *readers: object,
     source: Source,

@@ -7,7 +7,10 @@ import numpy as np
 
 from operators import Alike, Array, Context, Floats, Index, Real, operator
 from operators.arrays import namespace, placeholder, to_host
-from operators.checks import check_indices, check_lengths, check_rank, check_size, require
+from operators.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
+from operators.gradient import no_gradient
+from operators.math.declare import gradient_of
+from operators.math.functions import keep
 from operators.primitives import segment_ids
 
 
@@ -29,7 +32,11 @@ def _check_features(x: Array, lengths: Array, total: int, of: str) -> None:
     check_lengths(lengths, total, of)
 
 
-@operator("BatchOneHot", shape=lambda x, lengths, values: placeholder((len(x), values.size), x.dtype))
+@operator(
+    "BatchOneHot",
+    gradient_maker=no_gradient,
+    shape=lambda x, lengths, values: placeholder((len(x), values.size), x.dtype),
+)
 def batch_one_hot(x: Alike, lengths: Index, values: Alike) -> Array:
     """Compares each column with its own run of `values`: 1 where they are equal, in X's type."""
     _check_features(x, lengths, values.size, "values")
@@ -50,7 +57,7 @@ def _bucket_one_hot_shape(x: Array, lengths: Array, boundaries: Array) -> Array:
     return placeholder((len(x), boundaries.size + lengths.size), x.dtype)
 
 
-@operator("BatchBucketOneHot", shape=_bucket_one_hot_shape)
+@operator("BatchBucketOneHot", gradient_maker=no_gradient, shape=_bucket_one_hot_shape)
 def batch_bucket_one_hot(x: Real, lengths: Index, boundaries: Real) -> Array:
     """Each column's bucket among its own boundaries, one-hot. A value equal to several takes the middle bucket."""
     _check_features(x, lengths, boundaries.size, "boundaries")
@@ -62,7 +69,11 @@ def batch_bucket_one_hot(x: Real, lengths: Index, boundaries: Real) -> Array:
     return y
 
 
-@operator("BatchBucketize", shape=lambda x, columns, *_: placeholder((len(x), columns.size), np.int32))
+@operator(
+    "BatchBucketize",
+    gradient_maker=no_gradient,
+    shape=lambda x, columns, *_: placeholder((len(x), columns.size), np.int32),
+)
 def batch_bucketize(x: Real, columns: Index, boundaries: Real, lengths: Index) -> Array:
     """For the chosen columns, how many of that column's boundaries lie below each value. NaN lies above all."""
     check_rank(x, 2)
@@ -73,7 +84,7 @@ def batch_bucketize(x: Real, columns: Index, boundaries: Real, lengths: Index) -
     return _passed(chosen, lengths, boundaries.ravel(), lambda value, boundary: ~(value <= boundary)).astype(np.int32)
 
 
-@operator("Bucketize")
+@operator("Bucketize", gradient_maker=no_gradient)
 def bucketize(x: Real, *, boundaries: Floats = ()) -> Array:
     """How many of the ascending `boundaries` lie below each value. None lies below NaN."""
     require(all(a <= b for a, b in pairwise(boundaries)), "'boundaries' must be in ascending order")
@@ -81,9 +92,8 @@ def bucketize(x: Real, *, boundaries: Floats = ()) -> Array:
     return np.where(np.isnan(x), 0, below).astype(np.int32)
 
 
-@operator("Percentile", shape=lambda x, *_: x)
-def percentile(x: Real, samples: Real, lengths: Index) -> Array:
-    """Interpolates in each column's ascending (value, percentile) pairs: 0 below them all, and 1 above."""
+def _neighbours(x: Array, samples: Array, lengths: Array) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """The (value, percentile) pairs on either side of each element. Beyond the ends they are the same pair."""
     check_rank(samples, 2)
     require(samples.shape[1] == 2, f"has {samples.shape[1]} columns, but must hold (value, percentile) pairs", samples)
     _check_features(x, lengths, len(samples), "pairs")
@@ -91,6 +101,19 @@ def percentile(x: Real, samples: Real, lengths: Index) -> Array:
     values, ranks = samples[:, 0], samples[:, 1]
     below, starts = _passed(x, lengths, values, np.greater), np.cumsum(lengths) - lengths
     left, right = starts + np.maximum(below - 1, 0), starts + np.minimum(below, lengths - 1)
-    slope = (ranks[right] - ranks[left]) / (values[right] - values[left])
-    y = np.where(x == values[right], ranks[right], ranks[left] + slope * (x - values[left]))
-    return np.where(x < values[left], 0, np.where(x > values[right], 1, y)).astype(x.dtype)
+    return (values[left], ranks[left]), (values[right], ranks[right])
+
+
+@operator("Percentile", shape=lambda x, *_: x)
+def percentile(x: Real, samples: Real, lengths: Index) -> Array:
+    """Interpolates in each column's ascending (value, percentile) pairs: 0 below them all, and 1 above."""
+    (left, left_rank), (right, right_rank) = _neighbours(x, samples, lengths)
+    y = np.where(x == right, right_rank, left_rank + (right_rank - left_rank) / (right - left) * (x - left))
+    return np.where(x < left, 0, np.where(x > right, 1, y)).astype(x.dtype)
+
+
+@gradient_of(percentile, shape=lambda dy, x, *_: x)
+def percentile_gradient(dy: Real, x: Real, samples: Real, lengths: Index) -> Array:
+    check_shape(dy, x.shape)
+    (left, left_rank), (right, right_rank) = _neighbours(x, samples, lengths)
+    return keep(left < right, dy * (right_rank - left_rank) / (right - left))

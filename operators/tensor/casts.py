@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import Array, BadInput, Gradient, NetError, Real, operator
+from operators import Array, BadInput, Gradient, Real, operator
 from operators.arrays import to_host
 from operators.checks import require
 from operators.proto.caffe2_pb2 import TensorProto
@@ -30,7 +30,7 @@ def as_text(x: Array, float_format: bytes) -> Array:
 
 @operator("Cast")
 def cast(x: Array, *, to: Any = TensorProto.FLOAT, from_type: Any = None) -> Array:
-    """X in the type `to`. Its gradient needs X's own type as `from_type`."""
+    """X in the type `to`. `from_type` may state X's own type, which Caffe2's gradient needs."""
     dtype = dtype_of(_data_type(to))
     if dtype == x.dtype:
         return x
@@ -38,12 +38,21 @@ def cast(x: Array, *, to: Any = TensorProto.FLOAT, from_type: Any = None) -> Arr
     return as_text(x, b"%f") if dtype.kind == "O" else x.astype(dtype)
 
 
+@operator("CastGradient")
+def cast_gradient(dy: Real, x: Array) -> Array:
+    """The gradient in X's type; or in float32 if X holds bools, which cannot be added up."""
+    return dy.astype(np.float32 if x.dtype == bool else x.dtype, copy=False)
+
+
 @cast.gradient
 def _(g: Gradient) -> None:
-    (x,), to, from_type = g.inputs, g.settings["to"], g.settings["from_type"]
+    (x,), to, from_type = g.inputs, _data_type(g.settings["to"]), g.settings["from_type"]
+    if dtype_of(to).kind != "f":  # rounding is flat
+        return
     if from_type is None:
-        raise NetError(f"the gradient of Cast needs the type of '{x}': give it as 'from_type', or use StopGradient")
-    g.emit(cast, [g.of_output()], [g.of(x)], to=_data_type(from_type), from_type=_data_type(to))
+        g.emit(cast_gradient, [g.of_output(), g.shape_of(x)], [g.of(x)])
+    else:
+        g.emit(cast, [g.of_output()], [g.of(x)], to=_data_type(from_type), from_type=to)
 
 
 @operator("FloatToHalf")

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from operators import Array, Ints
 from operators.arrays import describe, placeholder, to_host
 from operators.checks import require
+from operators.gradient import no_gradient
 from operators.types import Shape
 
 
@@ -18,7 +19,12 @@ def shape_input(keywords: Mapping[str, Any], count: int) -> tuple[int, ...]:
 
 
 # A fill reads only its input's shape, or a shape that the input holds, so the input may be on any device.
-FILL: dict[str, Any] = {"in_place": [(0, 0)], "any_device": True, "sized_by": shape_input}
+FILL: dict[str, Any] = {
+    "in_place": [(0, 0)],
+    "any_device": True,
+    "sized_by": shape_input,
+    "gradient_maker": no_gradient,
+}
 
 
 def integers(sizes: Array) -> Ints:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators import Array, BadInput, Context, Ints, Number, Operator, operator
+from operators import Array, BadInput, Context, Gradient, Ints, Number, Operator, operator
 from operators.arrays import namespace, placeholder, to_host
 from operators.checks import check_size, require
 from operators.cuda.runtime import brought_to, gpu_holding
@@ -80,6 +80,14 @@ def constant_fill(
         require(source.dtype == y.dtype, f"is {source.dtype}, but the argument 'dtype' asks for {y.dtype}", source)
         y[...] = brought_to(source, gpu_holding(y)).reshape(())
     return y
+
+
+@constant_fill.gradient
+def _(g: Gradient) -> None:
+    for source in g.inputs[1:]:
+        total = g.temporary(source + "_grad_total")
+        g.emit("SumReduceLike", [g.of_output(), g.shape_of(source)], [total], inherit=False)
+        g.emit("CopyOnDeviceLike", [total, g.shape_of(source)], [g.of(source)], inherit=False)
 
 
 def _half_shape(*, shape: Ints, **_: Any) -> Array:
@@ -178,3 +186,17 @@ def range_(first: Number, stop: Number | None = None, step: Number | None = None
     y = context.empty((max(count, 0),), first.dtype)
     y[...] = context.xp.arange(y.size).astype(y.dtype) * stride + start
     return y
+
+
+@operator("RangeGradient", outputs=(1, 2), host_inputs=(1, 2), host_outputs=(0, 1))
+def range_gradient(dy: Array, start: Number, step: Number | None = None, *, context: Context) -> tuple[Array, Array]:
+    """The gradients of the start and the step. The stop only decides how many numbers there are."""
+    like = start if step is None else step
+    slope = (dy * context.xp.arange(dy.size)).sum()
+    return dy.sum().astype(start.dtype).reshape(start.shape), slope.astype(like.dtype).reshape(like.shape)
+
+
+@range_.gradient
+def _(g: Gradient) -> None:
+    if len(g.inputs) > 1:
+        g.emit(range_gradient, [g.of_output(), *map(g.shape_of, g.inputs[::2])], [*map(g.of, g.inputs[::2])])

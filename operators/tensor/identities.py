@@ -21,12 +21,6 @@ def copy_on_device_like(x: Array, like: Array) -> Array:
     return brought_to(x, gpu_holding(like))
 
 
-@copy.gradient
-def _(g: Gradient) -> None:
-    (x,) = g.inputs
-    g.emit(copy_on_device_like, [g.of_output(), g.shape_of(x)], [g.of(x)])
-
-
 @operator("CopyFromCPUInput", host_inputs=(0,))
 def copy_from_cpu_input(x: Array) -> Array:
     """A copy of the host tensor X, on the operator's device."""
@@ -39,6 +33,15 @@ def ensure_cpu_output(x: Array) -> Array:
     return to_host(x)
 
 
+@copy.gradient
+@copy_on_device_like.gradient
+@copy_from_cpu_input.gradient
+@ensure_cpu_output.gradient
+def _(g: Gradient) -> None:
+    x = g.inputs[0]
+    g.emit(copy_on_device_like, [g.of_output(), g.shape_of(x)], [g.of(x)])
+
+
 @operator("Alias", views=[(0, 0)])
 def alias(x: Array) -> Array:
     """A second name for X's memory: what is written in place through one name shows through the other."""
@@ -48,7 +51,14 @@ def alias(x: Array) -> Array:
 alias.gradient(pass_through)
 
 
-@operator("AliasWithName", keeps_value=True, views=[(0, 0)], in_place=_IN_PLACE, ignores=("name", "is_backward"))
+@operator(
+    "AliasWithName",
+    gradient_maker=pass_through,
+    keeps_value=True,
+    views=[(0, 0)],
+    in_place=_IN_PLACE,
+    ignores=("name", "is_backward"),
+)
 def alias_with_name(x: Array) -> Array:
     """Alias, with a `name` for exporters to read."""
     return x

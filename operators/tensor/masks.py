@@ -5,6 +5,7 @@ import numpy as np
 from operators import Alike, Array, BadInput, Gradient, Mask, operator
 from operators.arrays import along_rows, describe, namespace, placeholder, to_host
 from operators.checks import check_indices, check_rank, check_shape, require
+from operators.tensor.makers import choosing, moving
 
 
 def _check_row_mask(mask: Array, data: Array) -> None:
@@ -60,7 +61,20 @@ def boolean_unmask(first_mask: Mask, first_values: Array, *more: Array) -> Array
     return y
 
 
-@operator("Conditional")
+@boolean_unmask.gradient
+def _(g: Gradient) -> None:
+    masks, filled, own = g.inputs[::2], g.temporary(g.outputs[0] + "_filled"), g.temporary(g.outputs[0] + "_own")
+    g.emit(boolean_mask, [g.of_output(), masks[0]], [g.of(g.inputs[1])])
+    for number, (mask, values) in enumerate(zip(masks[1:], g.inputs[3::2])):
+        earlier = filled if number else masks[0]
+        g.emit("Not", [earlier], [own])
+        g.emit("And", [own, mask], [own])
+        g.emit(boolean_mask, [g.of_output(), own], [g.of(values)])
+        if number < len(masks) - 2:
+            g.emit("Or", [earlier, mask], [filled])
+
+
+@operator("Conditional", gradient_maker=choosing)
 def conditional(condition: Mask, if_true: Alike, if_false: Alike) -> Array:
     """Each row from the second input where the condition holds, and from the third where it does not."""
     _check_row_mask(condition, if_true)
@@ -68,7 +82,7 @@ def conditional(condition: Mask, if_true: Alike, if_false: Alike) -> Array:
     return np.where(along_rows(condition, if_true), if_true, if_false)
 
 
-@operator("RemoveDataBlocks", sized_by=(1,))
+@operator("RemoveDataBlocks", gradient_maker=moving(), sized_by=(1,))
 def remove_data_blocks(data: Array, indices: Array) -> Array:
     """The data without the rows at `indices`, which may repeat."""
     check_rank(data, 1, or_more=True)

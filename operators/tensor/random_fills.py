@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators import AnyReal, Array, Context, Index, Ints, operator
+from operators import AnyReal, Array, Context, Gradient, Index, Ints, operator
 from operators.arrays import placeholder, to_host
 from operators.checks import check_size, require
+from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
 from operators.tensor import twister
@@ -63,6 +64,24 @@ def uniform_fill(
     """Floats drawn evenly between `min` and `max`, which may also come as a second and a third input."""
     shape, low, high = _interval(extent.of(like), np.float32, bounds, min, max)
     return _drawn(context, shape, np.float32, twister.uniform, low, high)
+
+
+def _like(total: Array, bound: Array) -> Array:
+    return brought_to(total.astype(bound.dtype).reshape(1), gpu_holding(bound)).reshape(bound.shape)
+
+
+@operator("UniformFillGradient", outputs=2, any_device=True)
+def uniform_fill_gradient(dy: AnyReal, y: AnyReal, low: AnyReal, high: AnyReal) -> tuple[Array, Array]:
+    """The gradients of the bounds, with each number held at its share of the way between them."""
+    start, end = (brought_to(bound, gpu_holding(y)).reshape(()) for bound in (low, high))
+    shares = np.where(end > start, (y - start) / (end - start), 0.5)
+    return _like((dy * (1 - shares)).sum(), low), _like((dy * shares).sum(), high)
+
+
+@uniform_fill.gradient
+def _(g: Gradient) -> None:
+    if bounds := g.inputs[1:]:
+        g.emit(uniform_fill_gradient, [g.of_output(), g.outputs[0], *bounds], [*map(g.of, bounds)])
 
 
 @operator("UniformIntFill", **_interval_traits(np.int32))

@@ -7,6 +7,7 @@ import numpy as np
 from operators import Array, Index, operator
 from operators.arrays import namespace
 from operators.checks import check_rank, require
+from operators.gradient import no_gradient
 from operators.tensor.fills import as_elements
 
 
@@ -37,7 +38,7 @@ def find(index: Index, queries: Index, *, missing_value: int = -1) -> Array:
     return found.astype(queries.dtype).reshape(queries.shape)
 
 
-@operator("IsMemberOf", ignores=("dtype",))
+@operator("IsMemberOf", gradient_maker=no_gradient, ignores=("dtype",))
 def is_member_of(x: Array, *, value: Any = ()) -> Array:
     """Whether each element, an integer, a bool or a string, is among those listed in `value`."""
     require(x.dtype.kind != "f", f"is {x.dtype}, but must hold integers, bools or strings", x)

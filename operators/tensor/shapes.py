@@ -7,6 +7,7 @@ import numpy as np
 from operators import Array, BadInput, Context, Gradient, Index, Ints, operator
 from operators.arrays import as_matrix, canonical_axis
 from operators.checks import check_rank, check_size, require
+from operators.gradient import no_gradient
 from operators.tensor.extent import integers
 from operators.tensor.makers import applying
 from operators.types import Shape
@@ -75,10 +76,11 @@ def flatten_to_vec(x: Array) -> Array:
     return x.reshape(-1)
 
 
+@resize_like.gradient
 @flatten.gradient
 @flatten_to_vec.gradient
 def _(g: Gradient) -> None:
-    (x,) = g.inputs
+    x = g.inputs[0]
     g.emit(resize_like, [g.of_output(), g.shape_of(x)], [g.of(x)])
 
 
@@ -123,26 +125,26 @@ def merge_dim(x: Array) -> Array:
 prepend_dim.gradient(applying(merge_dim))
 
 
-@operator("Shape", from_shapes=(0,))
+@operator("Shape", gradient_maker=no_gradient, from_shapes=(0,))
 def shape_(x: Array, *, axes: Ints = (), context: Context) -> Array:
     """X's sizes as int64: all of them, or those of `axes`."""
     sizes = [x.shape[canonical_axis(axis, x)] for axis in axes] if axes else x.shape
     return context.xp.asarray(np.array(sizes, np.int64))
 
 
-@operator("Size", from_shapes=(0,))
+@operator("Size", gradient_maker=no_gradient, from_shapes=(0,))
 def size_(x: Array, *, context: Context) -> Array:
     """The number of X's elements."""
     return context.xp.full((), x.size, np.int64)
 
 
-@operator("IsEmpty", from_shapes=(0,), host_outputs=(0,))
+@operator("IsEmpty", gradient_maker=no_gradient, from_shapes=(0,), host_outputs=(0,))
 def is_empty(x: Array) -> Array:
     """Whether X has no elements."""
     return np.array(x.size == 0)
 
 
-@operator("HasElements", from_shapes=(0,), host_outputs=(0,))
+@operator("HasElements", gradient_maker=no_gradient, from_shapes=(0,), host_outputs=(0,))
 def has_elements(first: Array, *others: Array) -> Array:
     """Whether any input has an element."""
     return np.array(any(x.size for x in (first, *others)))

@@ -6,6 +6,7 @@ from operators import Array, BadInput, Context, Gradient, Index, Number, operato
 from operators.arrays import canonical_axis, to_host
 from operators.checks import check_size, require
 from operators.tensor.extent import integers
+from operators.tensor.makers import moving
 from operators.types import Shape
 
 _SIZES = {"host_inputs": (1, 2), "sized_by": (1, 2)}
@@ -72,7 +73,7 @@ def _(g: Gradient) -> None:
     g.emit(tile_gradient, [g.of_output(), *settings], [g.of(x)])
 
 
-@operator("NumpyTile", host_inputs=(1,), sized_by=(1,))
+@operator("NumpyTile", gradient_maker=moving(), host_inputs=(1,), sized_by=(1,))
 def numpy_tile(x: Array, repeats: Index, *, context: Context) -> Array:
     """X repeated along every axis, as often as the second input says for that axis."""
     check_size(repeats, x.ndim)

@@ -47,6 +47,7 @@ def copy_rows_to_tensor_gradient(dy: Array) -> Array:
 @copy_rows_to_tensor.gradient
 def _(g: Gradient) -> None:
     table, gradient = g.inputs[0], g.of_outputs[0]
+    g.withhold(g.inputs[2], frozen="itself")
     if isinstance(gradient, GradientSlice):
         indices = g.temporary(f"{table}_grad_indices")
         g.emit(copy_rows_to_tensor_gradient, [gradient.indices], [indices])

@@ -125,7 +125,9 @@ def spatial_bn_gradient(
 def _(g: Gradient) -> None:
     x, scale, bias, mean, variance = g.inputs[:5]
     inputs, outputs = [x, scale, g.of_output()], [g.of(x), g.of(scale), g.of(bias)]
+    g.refuse_by_products()
     if g.settings["is_test"]:
+        g.withhold(mean, variance, frozen="itself")
         g.emit(spatial_bn_gradient, [*inputs, mean, variance], outputs)
     else:
         # With several batches, whoever shares them out first sums ChannelBackpropStats into these two gradients.
@@ -195,4 +197,5 @@ def _(g: Gradient) -> None:
     if g.settings["is_learnable"]:
         g.emit(affine_channel_gradient, [g.of_output(), x, scale], [g.of(x), g.of(scale), g.of(bias)])
     else:
+        g.withhold(scale, bias, switch="is_learnable", frozen="itself")
         g.emit(affine_channel_gradient, [g.of_output(), scale], [g.of(x)])

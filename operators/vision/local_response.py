@@ -51,4 +51,5 @@ def lrn_gradient(x: Real, y: Real, dy: Real, *, response: Response) -> Array:
 
 @lrn.gradient
 def _(g: Gradient) -> None:
+    g.refuse_by_products()
     g.emit(lrn_gradient, [g.inputs[0], g.outputs[0], g.of_output()], [g.of(g.inputs[0])])

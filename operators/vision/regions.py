@@ -135,6 +135,7 @@ def _declare_align(name: str, width: int, box: str) -> Operator:
     @forward.gradient
     def _(g: Gradient) -> None:
         x, rois = g.inputs
+        g.withhold(rois)
         g.emit(backward, [g.shape_of(x), rois, g.of_output()], [g.of(x)])
 
     forward.kernel.__doc__ = f"The mean of bilinear samples in each bin of each region (image, {box})."

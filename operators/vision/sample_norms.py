@@ -53,6 +53,7 @@ def group_norm_gradient(
 
 @group_norm.gradient
 def _(g: Gradient) -> None:
+    g.refuse_by_products()
     statistics = g.outputs[1:]
     if len(statistics) < 2:
         again = [g.temporary(g.outputs[0] + suffix) for suffix in ("_again", "_mean", "_inverse_std")]
@@ -86,6 +87,7 @@ def instance_norm_gradient(
 
 @instance_norm.gradient
 def _(g: Gradient) -> None:
+    g.refuse_by_products()
     g.emit(instance_norm_gradient, [*g.inputs, g.of_output(), *g.outputs[1:]], [g.of(input) for input in g.inputs])
 
 
@@ -136,6 +138,7 @@ def layer_norm_gradient(
 
 @layer_norm.gradient
 def _(g: Gradient) -> None:
+    g.refuse_by_products()
     learned = g.inputs if g.settings["elementwise_affine"] else g.inputs[:1]
     g.emit(layer_norm_gradient, [g.of_output(), *g.outputs, *learned[:2]], [g.of(input) for input in learned])
 
@@ -161,4 +164,5 @@ def rms_norm_gradient(dy: Real, x: Real, scale: Real, inverse_rms: Real, *, axis
 
 @rms_norm.gradient
 def _(g: Gradient) -> None:
+    g.refuse_by_products()
     g.emit(rms_norm_gradient, [g.of_output(), *g.inputs[:2], g.outputs[1]], [g.of(input) for input in g.inputs])

@@ -7,6 +7,7 @@ import workspace
 from netbuilder.onnx import backend
 from netbuilder.onnx.importing.element_types import as_declared
 from operators import NetError, catalogue
+from operators.gradient import gradient_kind
 from tests.gpu import machine
 from tests.onnx_import.graphs import one_node
 from tests.onnx_import.node_cases import Case, check, claimed_cases, compare, failures, plain_cases, with_constants
@@ -89,8 +90,9 @@ def test_gradients_are_derivatives():
     assert failures(filter(_is_smooth, plain_cases(20)), lambda case: _check_gradients(case, seen)) == {}
     triangle, feeds = one_node("Trilu", 14, [np.ones((2, 3, 4), np.float32), 1])  # ONNX's cases are of integers
     _check_gradients(Case("trilu", triangle, [feeds["x0"]], [feeds["x0"]], 0, 0), seen)
-    added = {name for name, each in catalogue().items() if name.startswith("ONNX") and each.gradient_maker}
-    assert added - seen == {"ONNXNarrowFloat"}  # which passes gradients as if it did not round
+    added = {name for name, each in catalogue().items() if name.startswith("ONNX") and gradient_kind(each) == "given"}
+    # The first passes gradients as if it did not round, and tests/graph checks the second.
+    assert added - seen == {"ONNXNarrowFloat", "ONNXOneHot"}
 
 
 def test_a_scatter_that_multiplies_says_that_it_has_no_gradient():

@@ -5,7 +5,6 @@ import pytest
 
 import workspace
 from netbuilder import core
-from operators import NetError
 from tests.operators.finite_differences import check_gradients
 from tests.operators.tensor.running import assert_same, floats, ints, longs, make
 
@@ -45,11 +44,6 @@ def backward(op, seed):
 def test_a_cast_is_undone_in_the_stated_type():
     op = make("Cast", [floats([1, 2])], to="double", from_type="float")
     assert_same(backward(op, np.array([3.0, 4.0])), floats([3, 4]))
-
-
-def test_a_cast_without_a_stated_type_says_what_to_do():
-    with pytest.raises(NetError, match="from_type"):
-        backward(make("Cast", [floats([1])], to="double"), np.ones(1))
 
 
 def test_ensure_dense_turns_a_look_up_gradient_dense():

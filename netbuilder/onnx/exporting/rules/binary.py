@@ -83,6 +83,13 @@ def power(x: Value, exponents: Value | None = None, *, exponent: float, rule: Br
     return x**exponent if exponents is None else x ** _aligned(x, exponents, rule)
 
 
+@rule("PowGradient")
+def power_gradient(dy: Value, x: Value, exponents: Value, y: Value, *, rule: Broadcasting) -> Sequence[Value]:
+    dy, e = t.like(dy, x), _aligned(x, exponents, rule)
+    dx, de = where(e == 0, 0, dy * e * x ** (e - 1)), where((x == 0) & (e >= 0), 0, dy * y * np.log(x))
+    return dx, t.like(t.sum_to(de, e), exponents)
+
+
 @rule("SumReduceLike")
 def sum_reduce_like(a: Value, b: Value, *, rule: Broadcasting) -> Value:
     return t.like(t.sum_to(a, placed(a, b, rule)), b)

@@ -36,6 +36,7 @@ rule("Shape")(lambda x, axes: t.vector([x.dim(axis) for axis in axes or range(x.
 rule("Size")(lambda x: t.scalar(t.count(x), np.int64))
 rule("IsEmpty")(lambda x: t.scalar(t.count(x), np.int64) == 0)
 rule("HasElements")(lambda *inputs: t.scalar(sum(map(t.count, inputs)), np.int64) > 0)
+rule("CastGradient")(lambda dy, x: cast(dy, np.float32 if x.dtype == bool else x.dtype))
 rule("HalfToFloat")(lambda x: cast(x, np.float32))
 
 
