@@ -19,12 +19,6 @@ from operators.core.nets import (
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from operators.registry import find
 
-# They have no gradient operator, and need none: their outputs do not change with a small change of their inputs.
-_FLAT = frozenset(
-    """Ceil Floor Sign ONNXRound ONNXHardmax ONNXNonMaxSuppression ONNXElementPlaces ONNXSlicePlaces ONNXMaxPoolPlaces
-    ONNXPatchPlaces GenerateProposals ONNXCast""".split()  # noqa: SIM905
-)
-
 Fresh = Callable[[str], str]
 
 
@@ -95,7 +89,7 @@ def densify_shared_gathers(ops: Sequence[OperatorDef]) -> None:
 
 def _differentiable_inputs(op: OperatorDef) -> list[int]:
     """The positions that a gradient would reach. If it cannot be made, all: the backward pass will say why."""
-    if op.type in _FLAT:
+    if find(op.type).flat:
         return []
     seeds = [f"{name}_seed" for name in op.output]
     try:

@@ -31,7 +31,7 @@ def _cast_shape(x: Array, *, to: str, context: Context) -> Array:
     return placeholder(x.shape, object if to == "object" else _number_type(to))
 
 
-@operator("ONNXCast", shape=_cast_shape)
+@operator("ONNXCast", flat=True, shape=_cast_shape)
 def cast(x: Array, *, to: str, context: Context) -> Array:
     """X in the numpy type named `to`. It also makes uint32 and uint64, and reads and writes numbers as text."""
     if to == "object":

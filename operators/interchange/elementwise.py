@@ -18,7 +18,7 @@ unary("ONNXAcosh", "arcosh X", np.arccosh, lambda x, dy: dy / np.sqrt(x * x - 1)
 unary("ONNXAtanh", "artanh X", np.arctanh, lambda x, dy: dy / (1 - x * x))
 unary("ONNXExpm1", "exp X - 1", np.expm1, lambda y, dy: dy * (y + 1))
 unary("ONNXLog1p", "ln(1 + X)", np.log1p, lambda x, dy: dy / (1 + x))
-unary("ONNXRound", "the whole number nearest to X, or the even one of two", np.rint)
+unary("ONNXRound", "the whole number nearest to X, or the even one of two", np.rint, flat=True)
 unary("ONNXBitwiseNot", "not X, bit by bit", np.invert, takes=Index)
 
 

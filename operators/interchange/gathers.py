@@ -28,7 +28,7 @@ def _strides(shape: Shape) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-@operator("ONNXElementPlaces", shape=lambda data, indices, axis: placeholder(indices.shape, np.int64))
+@operator("ONNXElementPlaces", flat=True, shape=lambda data, indices, axis: placeholder(indices.shape, np.int64))
 def element_places(data: Array, indices: Index, *, axis: int = 0) -> Array:
     """Where in the flat data each element of `indices` points: along `axis` by its value, elsewhere by its place."""
     axis = canonical_axis(axis, data)
@@ -42,7 +42,7 @@ def element_places(data: Array, indices: Index, *, axis: int = 0) -> Array:
     return places
 
 
-@operator("ONNXSlicePlaces")
+@operator("ONNXSlicePlaces", flat=True)
 def slice_places(data: Array, indices: Index, *, batch_dims: int = 0) -> Array:
     """Where in the flat data the elements of the slices lie, whose coordinates are the rows of `indices`."""
     check_rank(indices, batch_dims + 1, or_more=True)

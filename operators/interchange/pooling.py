@@ -56,7 +56,7 @@ def _pooled_shape(x: Array, *, sliding: Sliding, **_: Any) -> Array:
     return placeholder(x.shape[:2] + sliding.geometry(x).output, x.dtype)
 
 
-@operator("ONNXMaxPoolPlaces", shape=lambda x, **k: placeholder(_pooled_shape(x, **k).shape, np.int64))
+@operator("ONNXMaxPoolPlaces", flat=True, shape=lambda x, **k: placeholder(_pooled_shape(x, **k).shape, np.int64))
 def max_pool_places(x: Number, *, sliding: Sliding, column_major: bool = False) -> Array:
     """Where in the flat X the first largest element of each window lies."""
     geometry, xp, area = sliding.geometry(x), namespace(x), math.prod(x.shape[2:])
@@ -96,7 +96,7 @@ def sum_pool_gradient(dy: Real, x: Real, *, sliding: Sliding, divide_by: str = "
     return geometry.crop(dx)
 
 
-@operator("ONNXPatchPlaces", host_inputs=(1, 2), sized_by=(1, 2), outputs=2)
+@operator("ONNXPatchPlaces", flat=True, host_inputs=(1, 2), sized_by=(1, 2), outputs=2)
 def patch_places(
     columns: Array, image: Index, block: Index, *, strides: Ints = (), dilations: Ints = (), pads: Ints = ()
 ) -> tuple[Array, Array]:

@@ -137,7 +137,7 @@ def log_probabilities_gradient(dy: Real, y: Real, *, classes: Classes) -> Array:
     return (slopes - np.exp(logs) * total(slopes, axis, True)).reshape(y.shape)
 
 
-@operator("ONNXHardmax")
+@operator("ONNXHardmax", flat=True)
 def hardmax(x: Real, *, classes: Classes) -> Array:
     """1 for the first of the largest classes, and 0 for the others."""
     return _winners(*classes.view(x)).astype(x.dtype).reshape(x.shape) if x.size else x

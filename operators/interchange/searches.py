@@ -46,7 +46,7 @@ def _survivors(low: Array, high: Array, order: Array, most: int, threshold: floa
     return kept
 
 
-@operator("ONNXNonMaxSuppression", sized_by=every_input, host_only=True)
+@operator("ONNXNonMaxSuppression", flat=True, sized_by=every_input, host_only=True)
 def non_max_suppression(
     boxes: Real,
     scores: Real,

@@ -65,6 +65,7 @@ def unary(
     *,
     takes: Any = Real,
     in_place: bool = False,
+    flat: bool = False,
 ) -> Operator:
     """An elementwise operator without arguments. `gradient` names its parameters as `gradient_of` asks."""
 
@@ -72,7 +73,7 @@ def unary(
         return function(x)
 
     kernel.__doc__ = f"Y = {formula}, element by element."
-    forward = operator(name, in_place=IN_PLACE if in_place else ())(kernel)
+    forward = operator(name, in_place=IN_PLACE if in_place else (), flat=flat)(kernel)
     if gradient is not None:
         gradient.__annotations__ = dict.fromkeys(_input_names(gradient), takes)
         elementwise_gradient_of(forward)(gradient)

@@ -44,7 +44,14 @@ class Proposing(Regression):
         return boxes[kept], scores[kept]
 
 
-@operator("GenerateProposals", outputs=2, sized_by=[0, 1, 2, 3], host_only=True, ignores=("correct_transform_coords",))
+@operator(
+    "GenerateProposals",
+    flat=True,
+    outputs=2,
+    sized_by=[0, 1, 2, 3],
+    host_only=True,
+    ignores=("correct_transform_coords",),
+)
 def generate_proposals(
     scores: Real, deltas: Real, im_info: Real, anchors: Real, *, proposing: Proposing
 ) -> tuple[Array, Array]:
@@ -65,9 +72,14 @@ def generate_proposals(
     return np.concatenate(rois), np.concatenate(chances)
 
 
-operator("GenerateProposalsCPP", outputs=2, sized_by=[0, 1, 2, 3], host_only=True, ignores=generate_proposals.ignores)(
-    generate_proposals.kernel
-)
+operator(
+    "GenerateProposalsCPP",
+    flat=True,
+    outputs=2,
+    sized_by=[0, 1, 2, 3],
+    host_only=True,
+    ignores=generate_proposals.ignores,
+)(generate_proposals.kernel)
 
 
 def _transformed_shape(rois: Array, deltas: Array, im_info: Array, **_: Any) -> tuple[Array, Array]:
