@@ -28,7 +28,9 @@ FOR_OUR_OWN_USE = {
     "Gradient": "copies differentiate of_inputs of_outputs ops refuse_by_products shapes_needed values_needed vectors "
     "withheld withheld_inside",
     "NetBuilder": "as_step freeze last_child merged nets visible_blobs",
-    "Operator": "allows_in_place default_keywords gradient_maker keywords output_range reads schema sizing_inputs",
+    "Operator": (
+        "allows_in_place default_keywords gradient_maker is_built_in keywords output_range reads schema sizing_inputs"
+    ),
     "Optimizer": "device_blob note_state",
     "Update": "facts",
     "Workspace": "awaited bind blob blob_names child net read run_net_once run_operator store",

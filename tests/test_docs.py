@@ -55,3 +55,14 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_no_advice_installs_the_published_package_of_this_name():
+    """It is another project's."""
+    packages = ("brew", "netbuilder", "operators", "workspace", "tutorials")
+    files = [
+        *PAGES,
+        *(path for package in packages for kind in ("py", "md") for path in (ROOT / package).rglob(f"*.{kind}")),
+    ]
+    advice = re.compile(r"""pip install ["']?netbuilder|(?<!/)netbuilder\[""")
+    assert [path.name for path in files if advice.search(read(path))] == []
