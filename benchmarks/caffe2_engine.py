@@ -3,7 +3,8 @@
 import numpy as np
 from caffe2.python import brew, core, model_helper, optimizer, rnn_cell, utils, workspace
 from caffe2.python.modeling.initializers import Initializer
-from workloads import LSTM_LAYERS, LSTM_WIDTH, Dlrm, bottlenecks, resnet_blocks
+from caffe2_layers import Caffe2Layers
+from workloads import LSTM_LAYERS, LSTM_WIDTH, Dlrm, Everyday, bottlenecks, resnet_blocks
 
 
 def dense_stack(model, blob, name, weights, relu_last):
@@ -92,13 +93,17 @@ def classifier(model, spec, weights):
     return model.net.SoftmaxWithLoss([logits(model, spec, weights), "label"], ["softmax", "loss"])[1]
 
 
+def everyday(model, spec, weights):
+    return model.net.Copy(spec.model(Caffe2Layers(model)), "loss")
+
+
 def trainer(spec, weights, example, threads, variant):
     """Returns step(batch) -> loss and fetch(name) -> weights. `variant` is the net type, or 'cuda'."""
     workspace.GlobalInit(["caffe2", f"--caffe2_omp_num_threads={threads}", "--caffe2_log_level=2"])
     device = core.DeviceOption(workspace.GpuDeviceType, 0) if variant == "cuda" else core.DeviceOption(0)
     with core.DeviceScope(device):
         model = model_helper.ModelHelper("bench", arg_scope={"order": "NCHW", "use_cudnn": variant == "cuda"})
-        loss = (dlrm if isinstance(spec, Dlrm) else classifier)(model, spec, weights)
+        loss = {Dlrm: dlrm, Everyday: everyday}.get(type(spec), classifier)(model, spec, weights)
         model.AddGradientOperators([loss])
         if spec.optimizer == "adagrad":
             optimizer.build_adagrad(model, spec.rate, epsilon=1e-4)

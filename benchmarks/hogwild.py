@@ -15,7 +15,7 @@ import brew
 import workspace
 from netbuilder import core, model_helper, optimizer
 from netbuilder.modeling.initializers import Initializer
-from operators.cpu import threads
+from operators.core import threads
 
 TABLES, ROWS, WIDTH, IDS_PER_SAMPLE, HIDDEN = 4, 100_000, 32, 10, (256, 128)
 

@@ -43,7 +43,7 @@ def measure(workload: str, rows: int, batch: int) -> dict[str, float]:
 
 def in_a_new_process(cache: str, *arguments: object) -> dict[str, float]:
     command = [sys.executable, __file__, "--measure", json.dumps(arguments)]
-    environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+    environment = {**os.environ, "NETBUILDER_CACHE_DIR": cache}
     return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
 
 

@@ -2,7 +2,8 @@
 
 import torch
 import torch.nn.functional as F
-from workloads import LSTM_LAYERS, LSTM_WIDTH, Dlrm, bottlenecks, resnet_blocks
+from torch_layers import TorchLayers
+from workloads import LSTM_LAYERS, LSTM_WIDTH, Dlrm, Everyday, bottlenecks, resnet_blocks
 
 
 def dense_stack(x, name, p, relu_last):
@@ -99,28 +100,49 @@ def classifier(spec, p, device, wrap):
     return loss
 
 
+def everyday(spec, p, device, wrap):
+    model = wrap(lambda batch, rows: spec.model(TorchLayers(p, batch, rows)))
+    tables = [name for name in p if name.startswith("table")]
+    return lambda batch: model(
+        batch, {name: F.embedding(batch["ids" + name[5:]], p[name], sparse=True) for name in tables}
+    )
+
+
+def optimizers(spec, p):
+    if spec.optimizer == "adagrad":
+        return [torch.optim.Adagrad(p.values(), spec.rate, eps=1e-4)]
+    if spec.optimizer != "adam":
+        return [torch.optim.SGD(p.values(), spec.rate, momentum=0.9 * (spec.optimizer == "momentum"))]
+    tables = [value for name, value in p.items() if name.startswith("table")]
+    dense = [value for name, value in p.items() if not name.startswith("table")]
+    made = [torch.optim.Adam(dense, spec.rate, fused=True)] + (
+        [torch.optim.SparseAdam(tables, spec.rate)] if tables else []
+    )
+    for value in p.values():
+        value.grad = torch.zeros_like(value)
+    for value in tables:
+        value.grad = value.grad.to_sparse(1)
+    for update in made:
+        update.step()  # moves nothing; Caffe2's Adam counts its first step as 2
+    return made
+
+
 def trainer(spec, weights, example, threads, variant):
     """Returns step(batch) -> loss and fetch(name) -> weights. `variant` may hold 'compile' and 'cuda'."""
     torch.set_num_threads(threads)
     device = "cuda" if "cuda" in variant else "cpu"
     p = {name: torch.from_numpy(value).to(device).requires_grad_() for name, value in weights.items()}
     wrap = torch.compile if "compile" in variant else lambda function: function
-    loss_of = (dlrm if isinstance(spec, Dlrm) else classifier)(spec, p, device, wrap)
-    if spec.optimizer == "adagrad":
-        update = torch.optim.Adagrad(p.values(), spec.rate, eps=1e-4)
-    elif spec.optimizer == "adam":
-        update = torch.optim.Adam(p.values(), spec.rate, fused=True)
-        for value in p.values():
-            value.grad = torch.zeros_like(value)
-        update.step()  # moves nothing; Caffe2's Adam counts its first step as 2
-    else:
-        update = torch.optim.SGD(p.values(), spec.rate, momentum=0.9 * (spec.optimizer == "momentum"))
+    loss_of = {Dlrm: dlrm, Everyday: everyday}.get(type(spec), classifier)(spec, p, device, wrap)
+    updates = optimizers(spec, p)
 
     def step(batch):
-        update.zero_grad()
+        for update in updates:
+            update.zero_grad()
         loss = loss_of({name: torch.from_numpy(value).to(device) for name, value in batch.items()})
         loss.backward()
-        update.step()
+        for update in updates:
+            update.step()
         return loss.item()
 
     return step, lambda name: p[name].detach().cpu().numpy()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from operators.core.stand_ins import StandIn, TracedTensor, primitive
 from operators.errors import BadInput
 from operators.types import Array, Shape
 
@@ -20,12 +21,12 @@ def on_device(value: object) -> bool:
 
 
 def is_array(value: object) -> bool:
-    return isinstance(value, np.ndarray) or on_device(value)
+    return isinstance(value, (np.ndarray, TracedTensor)) or on_device(value)
 
 
 def namespace(array: object) -> Any:
     """numpy or cupy, for making new arrays beside this one. Functions of arrays dispatch by themselves."""
-    return sys.modules["cupy"] if on_device(array) else np
+    return array.xp if isinstance(array, StandIn) else sys.modules["cupy"] if on_device(array) else np
 
 
 def to_host(array: Any) -> Array:
@@ -36,6 +37,31 @@ def to_host(array: Any) -> Array:
         return array.get()
 
 
+@primitive
+def host_number(x: Array) -> Any:
+    """The one value of a tensor, for arithmetic with tensors on any device. A compiled net reads it in each run."""
+    return to_host(x).item()
+
+
+@primitive
+def from_sizes(sizes: Shape, dtype: DTypeLike) -> Array:
+    """A host vector that lists sizes."""
+    return np.array(sizes, dtype)
+
+
+def broadcast_shapes(first: tuple[Any, ...], *others: tuple[Any, ...]) -> tuple[Any, ...]:
+    """numpy's, but it only compares sizes, so that those of a trace stay symbols. It raises ValueError."""
+    shape = list(first)
+    for other in others:
+        shape[:0] = other[: max(len(other) - len(shape), 0)]
+        for axis, size in enumerate(other, len(shape) - len(other)):
+            if size != 1 and shape[axis] == 1:
+                shape[axis] = size
+            elif size != 1 and size != shape[axis]:
+                raise ValueError(f"the shapes {list(first)} and {list(other)} do not broadcast")
+    return tuple(shape)
+
+
 def describe(value: Any) -> str:
     if is_array(value):
         return f"{'string' if value.dtype == object else value.dtype.name}{list(value.shape)}"
@@ -44,6 +70,7 @@ def describe(value: Any) -> str:
     return "a string" if isinstance(value, bytes) else f"a {type(value).__name__}"
 
 
+@primitive
 def placeholder(shape: Shape, dtype: DTypeLike) -> Array:
     """Zeros that take no memory: what shape inference passes for a tensor, and what a `shape=` rule returns."""
     return np.broadcast_to(np.array(b"" if np.dtype(dtype).kind == "O" else 0, dtype), shape)
@@ -59,9 +86,8 @@ def _physical_memory() -> float:
 _MEMORY = _physical_memory()
 
 
-def allocate(shape: Shape, dtype: DTypeLike) -> Array:
-    """An uninitialised, aligned host array. A shape that cannot fit is refused before any memory is touched."""
-    dtype = np.dtype(dtype)
+def bytes_needed(shape: Shape, dtype: np.dtype[Any]) -> int:
+    """It refuses a shape that cannot fit in memory."""
     size = math.prod(shape) * dtype.itemsize
     if min(shape, default=0) < 0:
         raise BadInput(f"the shape {list(shape)} has a negative size")
@@ -70,6 +96,13 @@ def allocate(shape: Shape, dtype: DTypeLike) -> Array:
             f"a {dtype.name} tensor of shape {list(shape)} needs {size / 2**30:,.0f} GiB, "
             f"but this machine has {_MEMORY / 2**30:,.0f} GiB"
         )
+    return size
+
+
+def allocate(shape: Shape, dtype: DTypeLike) -> Array:
+    """An uninitialised, aligned host array. A shape that cannot fit is refused before any memory is touched."""
+    dtype = np.dtype(dtype)
+    size = bytes_needed(shape, dtype)
     if dtype.kind == "O":
         return np.full(shape, b"", object)
     raw = np.empty(size + ALIGNMENT, np.uint8)

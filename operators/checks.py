@@ -3,6 +3,7 @@
 import numpy as np
 
 from operators.arrays import to_host
+from operators.core.stand_ins import primitive
 from operators.errors import BadInput
 from operators.types import Array, Shape
 
@@ -28,6 +29,7 @@ def check_size(x: Array, size: int) -> None:
         raise BadInput(f"has {x.size} elements, but must have {size}", x)
 
 
+@primitive
 def check_indices(indices: Array, count: int, of: str = "rows") -> None:
     """Every index must lie in [0, count)."""
     if indices.size and bool((indices.min() < 0) | (indices.max() >= count)):
@@ -36,6 +38,7 @@ def check_indices(indices: Array, count: int, of: str = "rows") -> None:
         raise bad_index(indices, position, flat[position], count, of)
 
 
+@primitive
 def check_lengths(lengths: Array, total: int, of: str = "indices") -> None:
     """`lengths` must cut `total` items into segments."""
     check_rank(lengths, 1)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from operators.proto.caffe2_pb2 import NetDef
+from operators.runtime.loops import LoopEngine
 from operators.types import Array, Shape
 
 
@@ -65,6 +66,10 @@ class Context(Protocol):
     @property
     def workspace(self) -> Workspace:
         """The workspace that the operator runs in, for operators that reach blobs by name."""
+
+    @property
+    def loops(self) -> LoopEngine | None:
+        """What may run a whole loop for an operator that holds nets. Only a net compiled for the CPU has one."""
 
     def adopt(self, net: Runnable) -> Runnable:
         """Makes a bound net this operator's own, so that a checkpoint keeps its random streams too."""

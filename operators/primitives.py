@@ -1,43 +1,44 @@
-"""The few operations that need an implementation per device. Reference kernels are built on them."""
+"""The few operations that a device or the compiler has its own form of. Reference kernels are built on them."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from collections.abc import Iterator
 
 import numpy as np
 
 from operators.arrays import namespace, on_device
+from operators.core.stand_ins import primitive
 from operators.cuda import scatter
 from operators.interruptions import between_forks
 from operators.types import Array
 
-# A compiled net puts its own GEMM here, because BLAS's threads and ours would fight for the cores.
-host_matmul: ContextVar[Callable[[Array, Array], Array]] = ContextVar("host_matmul", default=np.matmul)
-
 _MAY_USE_THREADS, _CHEAP = 1 << 18, 1 << 24  # multiplications
 
 
+@primitive
 def matmul(a: Array, b: Array, out: Array | None = None) -> Array:
     """`a @ b`. Every matrix product goes through here. Only a GPU takes `out`, which is contiguous."""
     if not on_device(a):
-        multiply = host_matmul.get()
-        return between_forks(multiply, a, b) if multiply is np.matmul else multiply(a, b)
+        return between_forks(np.matmul, a, b)
     # CuPy's matmul is a generalised ufunc written in Python, while dot goes straight to cuBLAS.
     return a.dot(b, out) if a.ndim == b.ndim == 2 else namespace(a).matmul(a, b, out=out)
 
 
-def uses_blas(a: Array) -> bool:
-    return not on_device(a) and host_matmul.get() is np.matmul
-
-
+@primitive
 def matmul_keeping_ties(a: Array, b: Array) -> Array:
     """For matrices of scores. BLAS rounds equal rows differently by their place and its threads, which then decides
     ties in NMS or TopK. Where it is cheap, summing in float64 hides that; the compiled GEMM treats all rows alike."""
-    if uses_blas(a) and a.dtype == b.dtype == np.float32 and _MAY_USE_THREADS <= a.size * b.shape[1] <= _CHEAP:
+    if not on_device(a) and a.dtype == b.dtype == np.float32 and _MAY_USE_THREADS <= a.size * b.shape[1] <= _CHEAP:
         return matmul(a.astype(np.float64), b.astype(np.float64)).astype(np.float32)
     return matmul(a, b)
 
 
+@primitive
+def multiply_add(a: Array, b: Array, c: Array) -> Array:
+    """`a * b + c` in float32, rounded once."""
+    return (a * b.astype(np.float64) + c).astype(np.float32)
+
+
+@primitive
 def scatter_add(target: Array, indices: Array, rows: Array) -> None:
     """`target[indices[i]] += rows[i]`, for each i in turn. `target` is contiguous; the indices have been checked."""
     if on_device(target):
@@ -47,6 +48,7 @@ def scatter_add(target: Array, indices: Array, rows: Array) -> None:
     np.add.at(target.reshape(-1), cells.ravel(), rows.ravel())  # add.at is fast only in one dimension
 
 
+@primitive
 def segment_sum(rows: Array, segments: Array, count: int) -> Array:
     """Row s of the result sums the rows whose segment is s."""
     total = namespace(rows).zeros((count, *rows.shape[1:]), rows.dtype)
@@ -54,6 +56,15 @@ def segment_sum(rows: Array, segments: Array, count: int) -> Array:
     return total
 
 
+@primitive
+def sum_picks(slices: Array, ids: Array, count: int) -> Array:
+    """[outer, picks, width] summed into [outer, count, width], by one vector of checked ids for all of `outer`."""
+    outer, picks, width = slices.shape
+    rows = namespace(ids).arange(outer).reshape(outer, 1) * count + ids
+    return segment_sum(slices.reshape(outer * picks, width), rows.ravel(), outer * count).reshape(outer, count, width)
+
+
+@primitive
 def segment_max(rows: Array, segments: Array, count: int) -> Array:
     """Row s of the result is the largest of the float rows whose segment is s: -inf if none, and NaN if any is."""
     xp, width = namespace(rows), math.prod(rows.shape[1:])
@@ -65,9 +76,38 @@ def segment_max(rows: Array, segments: Array, count: int) -> Array:
     return largest
 
 
+@primitive
 def segment_ids(lengths: Array, total: int) -> Array:
     """[2, 0, 1] gives [0, 0, 2]. The lengths have been checked to sum to `total`."""
     return np.searchsorted(np.cumsum(lengths), namespace(lengths).arange(total), side="right")
+
+
+@primitive
+def distinct_ids(ids: Array) -> tuple[Array, Array]:
+    """The distinct values in ascending order, and the position among them of each element."""
+    distinct, positions = np.unique(ids.ravel(), return_inverse=True)
+    return distinct, positions.astype(np.int32).reshape(ids.shape)
+
+
+def last_occurrences(ids: Array) -> Array:
+    """For each position of a vector, the last position that holds the same id.
+
+    On a GPU any write to a repeated index may win, so all of them must write the last value.
+    """
+    order = np.argsort(ids, kind="stable")
+    return order[np.searchsorted(ids[order], ids, side="right") - 1]
+
+
+@primitive
+def assign_rows(table: Array, ids: Array, rows: Array) -> None:
+    """`table[ids[i]] = rows[i]`, for each i in turn. The vector of ids has been checked."""
+    table[ids] = rows[last_occurrences(ids)]
+
+
+@primitive
+def steps_of(sequence: Array) -> range:
+    """For a loop in Python over the first axis, which a compiled net must not unroll."""
+    return range(len(sequence))
 
 
 def turns(indices: Array) -> Iterator[Array]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from operators.gradient import Gradient
 
 MANY = math.inf
-_NOT_FAMILIES = ("core", "proto", "cpu", "cuda")
+_NOT_FAMILIES = ("core", "proto", "cuda")
 
 Kernel = Callable[..., Any]
 GradientMaker = Callable[["Gradient"], None]
@@ -79,6 +79,8 @@ class Operator:
     writes_files: bool = False  # the command line does not run it
     waits_for_ranks: bool = False  # every rank must run such operators in the same order, even in a dag net
     runs_user_code: bool = False  # exceptions other than BadInput pass through as they are
+    spreads: bool = False  # its one output only repeats rows of its inputs, so it is cheaper made again than stored
+    traced: bool = False  # a user's kernel is a pure function of its inputs and arguments, so it may be compiled
     ignores: Collection[str] = ()  # arguments that Caffe2 knows, and that have no effect here
     more_arguments: str | None = None  # a pattern for the names that the kernel takes as **keywords
     gradient_maker: GradientMaker | None = None  # also set by decorating a maker with `gradient`

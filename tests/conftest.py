@@ -1,4 +1,7 @@
+import os
+import shutil
 import signal
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -11,6 +14,22 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with SIGINT ignored. The tests of Ctrl-C need it, here and in their child processes.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="compile every recorded case, and many more random nets")
+
+
+def pytest_configure(config):
+    """Kernels go to a folder of this run's own, unless one is named. Workers and child processes inherit it."""
+    if not os.environ.get("NETBUILDER_CACHE_DIR"):
+        folder = os.environ["NETBUILDER_CACHE_DIR"] = tempfile.mkdtemp(prefix="netbuilder-kernels-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("thorough")
 
 
 @pytest.fixture(autouse=True)

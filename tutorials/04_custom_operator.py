@@ -18,7 +18,8 @@ from operators import BadInput, Gradient, Real, operator
 
 # The signature is the schema. Positional parameters are input blobs, and `Real` asks for floats of one dtype. Keyword
 # parameters are arguments. The body is numpy, which hands these functions on to CuPy when the blobs are on a GPU.
-@operator("HuberLoss")
+# `traced=True` promises that it depends on nothing but its parameters, so it may be compiled with the rest of a net.
+@operator("HuberLoss", traced=True)
 def huber_loss(guess: Real, target: Real, *, delta: float = 1.0) -> Real:
     """Half the squared error of each element, which goes on as a straight line beyond `delta`."""
     if guess.shape != target.shape:
@@ -31,7 +32,7 @@ def huber_loss(guess: Real, target: Real, *, delta: float = 1.0) -> Real:
 
 
 # The backward pass is made of operators, so the derivative is a second one...
-@operator("HuberLossGradient")
+@operator("HuberLossGradient", traced=True)
 def huber_loss_gradient(guess: Real, target: Real, d_loss: Real, *, delta: float = 1.0) -> Real:
     return d_loss * np.clip(guess - target, -delta, delta)
 
@@ -65,7 +66,7 @@ def try_it(options: argparse.Namespace) -> None:
 
 
 def fit_line(robust: bool) -> tuple[float, float]:
-    """Our operator trains like any other. In a compiled net it runs as Python, between the tuned kernels."""
+    """Our operator trains like any other."""
     model = model_helper.ModelHelper("robust" if robust else "squared")
     inputs = [brew.fc(model, "x", "line", 1, 1, weight_init=("ConstantFill", {})), "y"]
     errors = (

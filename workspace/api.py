@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from typing import Any
 
-from operators.cpu import threads
+from operators.core import threads
 from operators.errors import NetError, NetWarning
 from operators.proto.caffe2_pb2 import DeviceOption
 from operators.registry import catalogue

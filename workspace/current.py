@@ -1,11 +1,14 @@
 """The process's named workspaces, and which of them is current."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from operators.errors import NetError, nearest
 from workspace.store import Workspace
+
+_WORTH_COLLECTING = 1 << 24  # bytes in blobs
 
 _workspaces = {"default": Workspace()}
 _current = "default"
@@ -52,6 +55,10 @@ def ResetWorkspace(root_folder: str | os.PathLike[str] | None = None) -> bool:
     old = current()
     _workspaces[_current] = Workspace(root_folder=old.root_folder if root_folder is None else os.fspath(root_folder))
     old.nets.clear()  # nets and their workspace refer to each other; without this the tables wait for the collector
+    held = sum(getattr(blob.value, "nbytes", 0) for blob in old.blobs.values())
+    del old
+    if held > _WORTH_COLLECTING:
+        gc.collect()  # the graphs of compiled nets have cycles, which lead to their blobs
     return True
 
 

@@ -12,6 +12,7 @@ from operators.context import Runnable
 from operators.cuda.runtime import copy_to, gpu_holding
 from operators.errors import BadInput, OperatorError
 from operators.interruptions import freed_at_fork
+from operators.runtime.loops import LoopEngine
 from operators.types import Array, Shape
 from workspace.blob import Blob, Sharing
 from workspace.definitions.nodes import Node
@@ -46,6 +47,8 @@ def _note_sources(step: "Step") -> None:
 
 class Step:
     """An operator bound to its blobs. It is also the `Context` that its kernel receives."""
+
+    loops: LoopEngine | None = None  # set while a compiled net runs it
 
     # Set by resuming.py, once the net has been saved or restored.
     entropy: list[int] | None = None

@@ -75,7 +75,7 @@ class CreatedNet:
             self._work_left = math.inf
         elif engine == "compiler" or self._on_gpu:
             self._work_left = 0
-        self._first_wait = self._work_left
+        self._first_wait, self._work_done = self._work_left, 0
         self.entropy: list[int] | None = None  # see resuming.py
 
     def __repr__(self) -> str:
@@ -109,7 +109,7 @@ class CreatedNet:
                 self._plan = GpuPlan(self.steps)
             else:
                 with setting_up():
-                    from workspace.compiler.plan import Plan  # imports numba, which takes half a second
+                    from workspace.compiler.compiled_net import Plan  # a net that is never compiled never loads LLVM
 
                 self._plan = Plan(self.steps, self._runner, self._transient)
         return self._plan
@@ -126,8 +126,13 @@ class CreatedNet:
                 elif (plan := self._compiled() if may_compile else self._plan) is not None:
                     plan.run()
                 else:
+                    before = self._work_of_sub_nets()
                     self._interpret()
-                    self._work_left -= sum(map(_work_of, self.steps))
+                    work = sum(map(_work_of, self.steps)) + self._work_of_sub_nets() - before
+                    self._work_left, self._work_done = self._work_left - work, self._work_done + work
+
+    def _work_of_sub_nets(self) -> int:
+        return sum(net._work_done for step in self.steps for net in step.sub_nets)
 
     def run_apart(self, watch: Callable[[str, Sequence[Step], Callable[[], object]], None]) -> None:
         """Runs once, handing each step to `watch` with its description and its operators."""
@@ -155,4 +160,7 @@ def _work_of(step: Step) -> int:
     if len(inputs) > 1 and inputs[0].shape != inputs[1].shape:
         ids = sum(x.size for x in inputs if x.dtype.kind == "i")
         work += ids * math.prod(inputs[0].shape[1:]) * 2 + written * math.prod(inputs[1].shape[1:]) // 400
+    if step.node.operator.updates:  # an update of rows takes a turn for each repeat of an id
+        lists = (x for x in inputs if x.dtype.kind == "i" and x.size > 1)
+        work += 30_000 * max((int(np.unique(x, return_counts=True)[1].max()) for x in lists), default=0)
     return work

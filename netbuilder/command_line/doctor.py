@@ -12,13 +12,16 @@ from collections.abc import Iterator
 
 import _netbuilder_guard
 from netbuilder.command_line.console import say, table
-from operators.cpu import threads
+from operators.core import threads
 from operators.cuda.runtime import count_devices
 from operators.errors import NetError
 from operators.mpi.launch import HOW_TO_INSTALL
 from workspace.settings import current_engine
 
-_REQUIRED = ("netbuilder", "numpy", "numba", "protobuf", "onnx", "safetensors", "tqdm", "webencodings")
+_REQUIRED = (
+    "netbuilder", "numpy", "llvmlite", "platformdirs", "scipy", "protobuf", "onnx", "ml_dtypes", "safetensors", "tqdm",
+    "webencodings",
+)  # fmt: skip
 _OPTIONAL = ("onnxruntime", "lmdb", "pillow", "pydot", "mpi4py", "torch")
 _PACKAGES = ("operators", "workspace", "netbuilder", "brew")
 # In another process, because a broken MPI library can abort whoever loads it.

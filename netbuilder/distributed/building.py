@@ -12,8 +12,8 @@ from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobReference, as_list
 from netbuilder.memory import memonger
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core import threads
 from operators.core.nets import make_op
-from operators.cpu import threads
 from operators.errors import NetError
 from operators.gradient import GradientSlice
 from workspace.scope import CurrentNameScope

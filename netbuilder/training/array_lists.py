@@ -1,23 +1,33 @@
 """The lists that `netbuilder.functional` is given: checked whole before anything changes, and then updated."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from numbers import Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from operators.arrays import describe, is_array, namespace
-from operators.cpu import update_lists as on_host
 from operators.cuda import update_lists as on_gpu
 from operators.cuda.runtime import gpu_holding, place_name
 from operators.errors import NetError
+from operators.interruptions import setting_up
 from operators.optim.rules import working_dtype
 from operators.primitives import segment_sum
 from operators.types import Array
 
 _WRONG_STEP = "each of state_steps must be a number, or a numpy array that holds one"
+
+
+@functools.cache
+def _on_host() -> ModuleType:
+    with setting_up():
+        from workspace.compiler import update_lists  # it loads LLVM
+
+    return update_lists
 
 
 def _need(condition: object, problem: str) -> None:
@@ -88,7 +98,7 @@ class ArrayLists:
         self.written = {"param": self.params} | {
             key: _listed(name, items, len(self.params)) for key, (name, items) in state.items()
         }
-        self._plain = bool(self.params) and on_host.are_plain([*self.written.values(), self._grads])
+        self._plain = bool(self.params) and _on_host().are_plain([*self.written.values(), self._grads])
         self.sparse = [not self._plain and isinstance(grad, (tuple, list)) for grad in self._grads]
         names = {"param": "params"} | {key: name for key, (name, _) in state.items()}
         for position in () if self._plain else range(len(self.params)):
@@ -120,13 +130,13 @@ class ArrayLists:
     def update(self, rule: str, *, every_row: bool = False, **numbers: Any) -> None:
         """Runs the kernel `rule`. A sparse gradient reaches only the rows that it names, unless `every_row`."""
         if self._plain:
-            return on_host.update(rule, self.written | {"grad": self._grads}, numbers)
+            return _on_host().update(rule, self.written | {"grad": self._grads}, numbers)
         places = [gpu_holding(param) for param in self.params]
         for gpu in dict.fromkeys(places):
             positions = [i for i, place in enumerate(places) if place == gpu]
             own = {name: [x[i] for i in positions] if isinstance(x, list) else x for name, x in numbers.items()}
             with _on(gpu, self.params[positions[0]]), self._staged(positions, every_row) as arrays:
-                (on_host if gpu is None else on_gpu).update(rule, arrays, own)
+                (_on_host() if gpu is None else on_gpu).update(rule, arrays, own)
 
     @contextlib.contextmanager
     def _staged(self, positions: list[int], every_row: bool) -> Iterator[dict[str, list[Array]]]:

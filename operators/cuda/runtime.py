@@ -121,4 +121,5 @@ def brought_to(array: Any, gpu: int | None) -> Any:
 
 def current_gpu(xp: Any) -> int | None:
     """Where a kernel whose context has this `xp` is running."""
-    return None if xp is np else xp.cuda.runtime.getDevice()
+    cupy: Any = sys.modules.get("cupy")
+    return cupy.cuda.runtime.getDevice() if xp is cupy else None

@@ -14,7 +14,7 @@ _KERNELS = {"adagrad": dense.adagrad, "adam": dense.adam, "momentum": dense.mome
 
 
 def update(rule: str, arrays: Mapping[str, Sequence[Array]], numbers: Mapping[str, Any]) -> None:
-    """Takes what `operators.cpu.update_lists.update` takes, on the current device."""
+    """Takes what `workspace.compiler.update_lists.update` takes, on the current device."""
     kernel, params = _KERNELS[rule], arrays["param"]
     cupy, sizes = namespace(params[0]), [param.size for param in params]
     given = {**numbers, **arrays, "count": sizes, "fault": cupy.zeros(1, np.int64), "rate": cupy.ones(1, np.float32)}

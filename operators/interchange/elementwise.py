@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from operators import MANY, Alike, Array, Gradient, Index, Mask, Number, Real, operator
-from operators.arrays import placeholder
+from operators.arrays import broadcast_shapes, placeholder
 from operators.checks import require
 from operators.gradient import no_gradient
 from operators.math.broadcasting import sum_to
@@ -44,7 +44,7 @@ def equal(a: Alike, b: Alike) -> Array:
 
 
 def _broadcast_shape(a: Array, b: Array, **_: object) -> Array:
-    return placeholder(np.broadcast_shapes(a.shape, b.shape), a.dtype)
+    return placeholder(broadcast_shapes(a.shape, b.shape), a.dtype)
 
 
 @operator("ONNXMod", shape=_broadcast_shape)
@@ -98,7 +98,7 @@ def where_gradient(dy: Real, a: Array, b: Array, condition: Mask) -> tuple[Array
 @operator("ONNXBroadcast", outputs=(1, MANY))
 def broadcast(first: Array, *others: Array) -> tuple[Array, ...]:
     """Each input in the shape that they all broadcast to."""
-    shape = np.broadcast_shapes(first.shape, *(x.shape for x in others))
+    shape = broadcast_shapes(first.shape, *(x.shape for x in others))
     return tuple(x if x.shape == shape else np.broadcast_to(x, shape) for x in (first, *others))
 
 

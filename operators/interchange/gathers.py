@@ -11,12 +11,11 @@ from operators.checks import check_indices, check_rank, check_shape, check_size,
 from operators.interchange.indices import along, check_choice, single, wrapped
 from operators.interchange.tracing import moves_elements
 from operators.math.functions import keep, reshaped
-from operators.primitives import scatter_add, turns
+from operators.primitives import assign_rows, scatter_add, turns
 from operators.tensor.makers import moving
 from operators.types import Shape
 
 _COMBINE: dict[str, Callable[[Array, Array], Array]] = {
-    "none": lambda old, new: new,
     "add": np.add,
     "mul": np.multiply,
     "max": np.maximum,
@@ -78,7 +77,7 @@ def _counts(data: Array, places: Array) -> Array:
 @operator("ONNXPut", shape=lambda data, *_, **__: data)
 def put(data: Alike, updates: Alike, places: Index, *, reduction: str = "none") -> Array:
     """A copy of the data with updates at some flat places, applied in turn."""
-    check_choice("reduction", reduction, [*_COMBINE, "mean"])
+    check_choice("reduction", reduction, ["none", *_COMBINE, "mean"])
     _check_places(places, data)
     if reduction == "mean":
         wide = np.float64 if data.dtype.kind == "f" else np.int64
@@ -87,6 +86,8 @@ def put(data: Alike, updates: Alike, places: Index, *, reduction: str = "none") 
     y, values, places = data.flatten(), reshaped(updates, (places.size,)), places.reshape(-1)
     if reduction == "add" and data.dtype in (np.float32, np.float64):
         scatter_add(y, places, values)
+    elif reduction == "none":
+        assign_rows(y, places, values)
     else:
         for turn in turns(places):
             y[places[turn]] = _COMBINE[reduction](y[places[turn]], values[turn])

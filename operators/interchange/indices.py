@@ -28,12 +28,11 @@ def distinct_axes(axes: Iterable[int], x: Array, extra: int = 0) -> Ints:
 
 def wrapped(indices: Array, count: int, subject: Array | None = None) -> Array:
     """Indices as int64 from 0 to `count` - 1."""
-    if indices.size:
-        low, high = int(indices.min()), int(indices.max())
-        if low < -count or high >= count:
-            problem = f"holds {low if low < -count else high}, but its axis has {count} positions"
-            raise BadInput(problem, indices if subject is None else subject)
     positions = indices.astype(np.int64, copy=False)
+    if bool(((positions < (-count if indices.dtype.kind == "i" else 0)) | (positions >= count)).any()):
+        low, high = int(indices.min()), int(indices.max())
+        problem = f"holds {low if low < -count else high}, but its axis has {count} positions"
+        raise BadInput(problem, indices if subject is None else subject)
     return np.where(positions < 0, positions + count, positions)
 
 

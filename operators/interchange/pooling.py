@@ -91,8 +91,7 @@ def sum_pool(x: Real, *, sliding: Sliding, divide_by: str = "nothing") -> Array:
 def sum_pool_gradient(dy: Real, x: Real, *, sliding: Sliding, divide_by: str = "nothing") -> Array:
     geometry, shares = sliding.geometry(x), dy / _divisors(x, sliding, divide_by)
     dx = geometry.blank(dy, x.shape[:2])
-    for tap in geometry.taps():
-        dx[tap] += shares
+    geometry.fold(np.broadcast_to(shares[:, None], (x.shape[0], math.prod(geometry.kernel), *shares.shape[1:])), dx)
     return geometry.crop(dx)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from operators import MANY, Array, Gradient, Number, Real, operator
 from operators.arrays import namespace
 from operators.checks import check_rank, require
+from operators.core.stand_ins import primitive
 from operators.interruptions import between_forks
 from operators.math.broadcasting import sum_to
 from operators.math.declare import gradient_of
@@ -46,7 +47,8 @@ def _spelled_out(equation: str, operands: Sequence[Array]) -> tuple[list[str], s
     return terms, result.replace("...", spare[:most])
 
 
-def _contract(terms: Sequence[str], result: str, operands: Sequence[Array]) -> Array:
+@primitive
+def contract(terms: Sequence[str], result: str, *operands: Array) -> Array:
     xp = namespace(operands[0])
     y = between_forks(xp.einsum, f"{','.join(terms)}->{result}", *operands, optimize=len(operands) > 1)
     return xp.asarray(y).astype(operands[0].dtype, copy=False)
@@ -55,7 +57,7 @@ def _contract(terms: Sequence[str], result: str, operands: Sequence[Array]) -> A
 @operator("ONNXEinsum")
 def einsum(first: Number, *others: Number, equation: str) -> Array:
     """Sums of products, in Einstein's notation."""
-    return _contract(*_spelled_out(equation, (first, *others)), (first, *others))
+    return contract(*_spelled_out(equation, (first, *others)), first, *others)
 
 
 def _einsum_gradient(position: int, terms: list[str], result: str, dy: Array, operands: Sequence[Array]) -> Array:
@@ -70,7 +72,7 @@ def _einsum_gradient(position: int, terms: list[str], result: str, dy: Array, op
         else:
             letters += letter
             factors.append((letter, xp.ones(size, dy.dtype)))
-    return sum_to(_contract([term for term, _ in factors], letters, [factor for _, factor in factors]), x.shape)
+    return sum_to(contract([term for term, _ in factors], letters, *(factor for _, factor in factors)), x.shape)
 
 
 @operator("ONNXEinsumGradient", outputs=(1, MANY))

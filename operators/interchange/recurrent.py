@@ -12,7 +12,7 @@ from operators.checks import check_indices, check_rank, check_shape, require
 from operators.interchange import cells
 from operators.interchange.indices import check_choice
 from operators.math.functions import keep
-from operators.primitives import matmul
+from operators.primitives import matmul, steps_of
 
 
 class Cell(NamedTuple):
@@ -89,7 +89,7 @@ class Pass:
         weights = cells.Weights(self.r[way], self.bias[way, self.width :], self.peepholes[way])
         state = tuple(part[way] for part in self.initial[: self.cell.states])
         functions = self.functions[way * count : (way + 1) * count]
-        for time in range(len(x))[:: -1 if _BACKWARDS[self.layer.direction][way] else 1]:
+        for time in steps_of(x)[:: -1 if _BACKWARDS[self.layer.direction][way] else 1]:
             live = (self.lengths > time)[:, None]
             new, pull_back = self.cell.step(inputs[time], state, weights, functions, self.layer.variant)
             state = tuple(np.where(live, after, before) for after, before in zip(new, state))

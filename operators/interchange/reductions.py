@@ -77,11 +77,16 @@ def reduce_gradient(dy: Real, y: Real, x: Real, axes: Index | None = None, *, ho
 
 
 def _running(x: Array, axis: int, product: bool, exclusive: bool, reverse: bool) -> Array:
-    lines = x.swapaxes(0, canonical_axis(axis, x))[:: -1 if reverse else 1]
-    if exclusive and len(lines):
-        lines = np.concatenate([np.full_like(lines[:1], product), lines[:-1]])
-    totals = (np.cumprod if product else np.cumsum)(lines, 0).astype(x.dtype, copy=False)
-    return totals[:: -1 if reverse else 1].swapaxes(0, axis)
+    axis = canonical_axis(axis, x)
+
+    def part(lines: Array, *span: int | None) -> Array:
+        return lines[(*[slice(None)] * axis, slice(*span))]
+
+    lines = part(x, None, None, -1 if reverse else 1)
+    if exclusive and x.size:
+        lines = np.concatenate([np.full_like(part(lines, 1), product), part(lines, -1)], axis)
+    totals = (np.cumprod if product else np.cumsum)(lines, axis).astype(x.dtype, copy=False)
+    return part(totals, None, None, -1 if reverse else 1)
 
 
 @operator("ONNXCumSum", host_inputs=(1,))

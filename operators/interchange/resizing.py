@@ -9,11 +9,11 @@ import numpy as np
 
 from operators import AnyReal, Array, Context, Index, Ints, Number, Real, operator
 from operators.arrays import namespace, placeholder
-from operators.checks import check_size, require
+from operators.checks import check_shape, check_size, require
 from operators.interchange.indices import along, check_choice, distinct_axes, listed
 from operators.math.declare import gradient_of
 from operators.math.functions import keep
-from operators.vision.resizing import Taps, resample, resample_gradient
+from operators.vision.resizing import Taps, resample, resample_gradient, scaled_size
 
 
 class Axis(NamedTuple):
@@ -82,11 +82,11 @@ class Resizing:
     def _sizes(self, old: list[int], scales: tuple[float, ...], sizes: Ints) -> tuple[list[int], list[float]]:
         if scales:
             require(all(0 < scale < math.inf for scale in scales), f"the scales {list(scales)} must be above 0")
-            return [int(np.float32(n) * np.float32(scale)) for n, scale in zip(old, scales)], list(scales)
+            return list(map(scaled_size, old, scales)), list(scales)
         check_choice(
             "keep_aspect_ratio_policy", self.keep_aspect_ratio_policy, ("stretch", "not_larger", "not_smaller")
         )
-        factors = [size / n if n else 1.0 for size, n in zip(sizes, old)]
+        factors = [size / n if n not in (0, size) else 1.0 for size, n in zip(sizes, old)]
         if self.keep_aspect_ratio_policy == "stretch":
             return list(sizes), factors
         factor = (min if self.keep_aspect_ratio_policy == "not_larger" else max)(factors)
@@ -126,9 +126,13 @@ def _beside(weights: Array | None, like: Array) -> Array | None:
     return None if weights is None else namespace(like).asarray(weights.astype(like.dtype))
 
 
+def _shape_along(x: Array, axes: list[Axis]) -> Ints:
+    new = {axis.number: axis.resized for axis in axes}
+    return tuple(new.get(axis, size) for axis, size in enumerate(x.shape))
+
+
 def _resized_shape(x: Array, region: Array, scales: Array, sizes: Array, *, how: Resizing, context: Context) -> Array:
-    new = {axis.number: axis.resized for axis in how.plan(x, region, scales, sizes)}
-    return placeholder(tuple(new.get(axis, size) for axis, size in enumerate(x.shape)), x.dtype)
+    return placeholder(_shape_along(x, how.plan(x, region, scales, sizes)), x.dtype)
 
 
 @operator("ONNXResize", shape=_resized_shape, host_inputs=(1, 2, 3), sized_by=(1, 2, 3))
@@ -148,8 +152,10 @@ def resize(x: Number, region: AnyReal, scales: AnyReal, sizes: Index, *, how: Re
 
 @gradient_of(resize, host_inputs=(2, 3, 4), shape=lambda dy, x, *_, **__: x)
 def resize_gradient(dy: Real, x: Real, region: AnyReal, scales: AnyReal, sizes: Index, *, how: Resizing) -> Array:
+    axes = how.plan(x, region, scales, sizes)
+    check_shape(dy, _shape_along(x, axes))
     if not dy.size:
         return np.zeros_like(x)
-    for axis, taps, inside in how.passes(how.plan(x, region, scales, sizes), dy):
+    for axis, taps, inside in how.passes(axes, dy):
         dy = resample_gradient(dy if inside is None else keep(inside, dy), axis.number, taps, axis.size)
     return dy

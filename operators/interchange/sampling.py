@@ -106,10 +106,10 @@ def grid_sample(x: Real, grid: AnyReal, *, how: Sampling) -> Array:
 @gradient_of(grid_sample, outputs=2)
 def grid_sample_gradient(dy: Real, x: Real, grid: AnyReal, *, how: Sampling) -> tuple[Array, Array]:
     pixels, slopes, xp = _pixels(x), _pixels(dy), namespace(x)
-    dx, d_grid = xp.zeros(pixels.shape, x.dtype), xp.zeros((len(slopes), grid.shape[-1]), grid.dtype)
+    dx, d_grid = xp.zeros(pixels.shape, x.dtype), [xp.zeros(slopes.shape[0], grid.dtype) for _ in x.shape[2:]]
     for rows, taps in how.corners(x, grid):
         scatter_add(dx, rows.ravel(), slopes * _product([tap.weight for tap in taps]).reshape(-1, 1))
         pull = (slopes * pixels[rows.ravel()]).sum(1)
         for axis, moved in enumerate(taps):
-            d_grid[:, -1 - axis] += pull * _product([t.slope if t is moved else t.weight for t in taps]).ravel()
-    return np.moveaxis(dx.reshape(len(x), *x.shape[2:], x.shape[1]), -1, 1), d_grid.reshape(grid.shape)
+            d_grid[-1 - axis] += pull * _product([t.slope if t is moved else t.weight for t in taps]).ravel()
+    return np.moveaxis(dx.reshape(len(x), *x.shape[2:], x.shape[1]), -1, 1), np.stack(d_grid, 1).reshape(grid.shape)

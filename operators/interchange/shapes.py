@@ -49,7 +49,8 @@ def _(g: Gradient) -> None:
 
 def _clamped(size: int, start: int, end: int, step: int) -> slice:
     require(step != 0, "a step cannot be 0")
-    return slice(max(start, -size), end, step)  # going backwards from before the start, ONNX takes the first element
+    # CuPy's slices overflow near 2⁶³. Going backwards from before the start, ONNX takes the first element.
+    return slice(max(min(start, size), -size), max(min(end, size), -size - 1), max(min(step, size + 1), -size - 1))
 
 
 def _window(x: Array, starts: Array, ends: Array, steps: Array | None, axes: Array | None) -> Any:
@@ -59,10 +60,7 @@ def _window(x: Array, starts: Array, ends: Array, steps: Array | None, axes: Arr
     window = [slice(None)] * x.ndim
     chosen = distinct_axes(listed(axes) or range(starts.size), x)
     for axis, *bounds in zip(chosen, listed(starts), listed(ends), listed(steps) or [1] * starts.size):
-        span = range(x.shape[axis])[_clamped(x.shape[axis], *bounds)]  # CuPy's slices overflow near 2⁶³
-        step = span.step if len(span) > 1 else 1
-        stop = span[-1] + step if span else 0
-        window[axis] = slice(span.start if span else 0, None if stop < 0 else stop, step)
+        window[axis] = _clamped(x.shape[axis], *bounds)
     return (*window, ...)
 
 

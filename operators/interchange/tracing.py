@@ -4,7 +4,7 @@ import numpy as np
 
 from operators import Array, Index, Operator, Real, operator
 from operators.arrays import namespace, placeholder
-from operators.checks import check_shape
+from operators.checks import check_indices, check_shape
 from operators.primitives import segment_sum
 from operators.tensor.makers import moving
 
@@ -19,6 +19,7 @@ def number_elements(x: Array) -> Array:
 def return_elements(dy: Real, numbers: Index, x: Array) -> Array:
     """Adds each gradient to the element of X that has its number."""
     check_shape(numbers, dy.shape)
+    check_indices(numbers, x.size + 1, "numbers")
     return segment_sum(dy.ravel(), numbers.ravel(), x.size + 1)[1:].reshape(x.shape)
 
 

@@ -38,7 +38,7 @@ def _declare(
     def backward(a: Real, b: Real, dy: Real) -> tuple[Array, Array]:
         check_shape(b, a.shape)
         left, right = _rows(a), _rows(b)
-        dy = reshaped(dy, (len(left), 1))
+        dy = reshaped(dy, (left.shape[0], 1))
         return (dy * slope(left, right)).reshape(a.shape), (dy * slope(right, left)).reshape(a.shape)
 
     forward.kernel.__doc__ = f"{what} of each row of A and the same row of B."
@@ -66,8 +66,8 @@ _declare("CosineSimilarity", "The cosine", _cosine, _cosine_slope)
 def _widened(a: Array, b: Array, pad_value: float, replicate: bool) -> list[Array]:
     """The rows of both, with the shorter ones padded or repeated."""
     matrices = [_rows(a), _rows(b)]
-    count, (short, width) = len(matrices[0]), sorted(matrix.shape[1] for matrix in matrices)
-    require(len(matrices[1]) == count, f"has {len(matrices[1])} rows, but must have {count}", b)
+    count, (short, width) = matrices[0].shape[0], sorted(matrix.shape[1] for matrix in matrices)
+    require(matrices[1].shape[0] == count, f"has {matrices[1].shape[0]} rows, but must have {count}", b)
     if short == width:
         return matrices
     if replicate:
@@ -88,7 +88,7 @@ def dot_product_with_padding_gradient(
     a: Real, b: Real, dy: Real, *, pad_value: float = 0.0, replicate: bool = False
 ) -> tuple[Array, Array]:
     left, right = _widened(a, b, pad_value, replicate)
-    dy = reshaped(dy, (len(left), 1))
+    dy = reshaped(dy, (left.shape[0], 1))
 
     def narrowed(gradient: Array, x: Array) -> Array:
         count, width = _rows(x).shape

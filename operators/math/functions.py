@@ -1,15 +1,14 @@
 """Functions of arrays that several families share. Each keeps its argument's dtype."""
 
-import functools
 import importlib
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from operators import Array, Index
 from operators.arrays import namespace, on_device
 from operators.checks import check_size
+from operators.core.stand_ins import primitive
 from operators.interruptions import setting_up
 from operators.types import Shape
 
@@ -65,19 +64,8 @@ def log_softmax(x: Array, axis: int) -> Array:
     return shifted - np.log(total(np.exp(shifted), axis, keepdims=True))
 
 
-def _scalar_erf(x: float) -> float:
-    return math.erf(x)
-
-
-@functools.cache
-def _host_erf() -> Callable[[Array], Array]:
-    with setting_up():
-        import numba  # slow to import, and numpy has no erf
-
-        # Not cached, since numba would load a damaged copy unchecked.
-        return numba.vectorize(["float32(float32)", "float64(float64)"])(_scalar_erf)
-
-
+@primitive
 def erf(x: Array) -> Array:
-    function = importlib.import_module("cupyx.scipy.special").erf if on_device(x) else _host_erf()
-    return function(x).astype(x.dtype, copy=False)
+    with setting_up():  # slow to import, and numpy has no erf
+        special = importlib.import_module("cupyx.scipy.special" if on_device(x) else "scipy.special")
+    return special.erf(x).astype(x.dtype, copy=False)

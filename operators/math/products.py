@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from operators import Array, BadInput, Gradient, Real, operator
-from operators.arrays import as_matrix, canonical_axis, placeholder
+from operators.arrays import as_matrix, broadcast_shapes, canonical_axis, placeholder
 from operators.checks import check_rank, check_size, require
 from operators.math.broadcasting import sum_to
 from operators.math.functions import reshaped
@@ -87,7 +85,7 @@ class Batching:
         batches = left.shape[:-2], right.shape[:-2]
         problem = f"has the batch shape {list(batches[1])}, but the first input has {list(batches[0])}"
         try:
-            batch = np.broadcast_shapes(*batches)
+            batch = broadcast_shapes(*batches)
         except ValueError:
             raise BadInput(problem, b) from None
         if not self.broadcast and min(a.ndim, b.ndim) > 1:

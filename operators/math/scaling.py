@@ -13,7 +13,7 @@ _LEAST_NORM = 1e-12
 
 def _for_each_row(values: Array, x: Array) -> Array:
     check_rank(x, 1, or_more=True)
-    check_size(values, len(x))
+    check_size(values, x.shape[0])
     return along_rows(values, x)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from operators import Array, Index, Real, operator
 from operators.checks import require
+from operators.core.stand_ins import primitive
 from operators.math.declare import gradient_of
 from operators.math.functions import mean, reshaped, spread, total
 
@@ -29,10 +30,15 @@ def sum_elements_int(x: Index) -> Array:
     return total(x)
 
 
+@primitive
+def sum_of_squares(x: Array) -> Array:
+    return sum_elements(x * x)
+
+
 @operator("SumSqrElements")
 def sum_sqr_elements(x: Real, *, average: bool = False) -> Array:
     """The sum of the squares of all elements, or their mean if `average` is set."""
-    return sum_elements(x * x, average=average)
+    return sum_elements(x * x, average=True) if average else sum_of_squares(x)
 
 
 @operator("AveragedLoss")

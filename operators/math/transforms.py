@@ -58,9 +58,9 @@ def piecewise_linear_transform(x: Real, *tables: Real, binary: bool = False, giv
     require(x.ndim == 2 or (binary and x.ndim == 1), f"has {x.ndim} dimensions, but must have 2", x)
     columns = as_matrix(x).T
     if binary:
-        require(len(columns) in (1, 2), f"has {len(columns)} columns, but with binary=1 it must have 1 or 2", x)
+        require(columns.shape[0] in (1, 2), f"has {columns.shape[0]} columns, but with binary=1 it must have 1 or 2", x)
     chosen = columns[-1:] if binary else columns
-    results = list(map(_piecewise, chosen, *given.tables(x, tables, len(chosen))))
-    if len(results) < len(columns):
+    results = list(map(_piecewise, chosen, *given.tables(x, tables, chosen.shape[0])))
+    if len(results) < columns.shape[0]:
         results.insert(0, 1 - results[0])
     return np.stack(results, axis=1).reshape(x.shape)

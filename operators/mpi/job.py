@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import Any, NoReturn
 
 from operators.arrays import ALIGNMENT
-from operators.cpu import threads
+from operators.core import threads
 from operators.errors import BadInput
 from operators.mpi import launch
 from operators.mpi.channel import Channel

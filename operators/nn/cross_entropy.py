@@ -16,14 +16,14 @@ LEAST_PROBABILITY = 1e-20
 def class_labels(labels: Array, rows: Array) -> Array:
     """One checked class number for each row, flat."""
     require(labels.dtype.kind in "iu", f"is {labels.dtype}, but must hold class numbers, which are integers", labels)
-    require(labels.size == len(rows), f"has {labels.size} labels, but there are {len(rows)} samples", labels)
+    require(labels.size == rows.shape[0], f"has {labels.size} labels, but there are {rows.shape[0]} samples", labels)
     check_indices(labels, rows.shape[1], "classes")
     return labels.ravel()
 
 
 def pick(rows: Array, labels: Array) -> Array:
     """A column with each row's element at its label."""
-    return rows[namespace(rows).arange(len(rows)), labels][:, None]
+    return rows[namespace(rows).arange(rows.shape[0]), labels][:, None]
 
 
 def _samples(x: Array) -> Array:
@@ -47,7 +47,7 @@ def label_cross_entropy(x: Real, labels: Index) -> Array:
 def label_cross_entropy_gradient(x: Real, labels: Index, dy: Real) -> Array:
     rows = _samples(x)
     labels = class_labels(labels, rows)
-    slopes = -reshaped(dy, (len(rows), 1)) / floored(pick(rows, labels))
+    slopes = -reshaped(dy, (rows.shape[0], 1)) / floored(pick(rows, labels))
     return keep(one_hot(labels, rows.shape[1]), slopes).reshape(x.shape)
 
 
@@ -61,7 +61,7 @@ def cross_entropy(x: Real, targets: Real) -> Array:
 @gradient_of(cross_entropy)
 def cross_entropy_gradient(x: Real, targets: Real, dy: Real) -> Array:
     rows = _samples(x)
-    return (-reshaped(dy, (len(rows), 1)) * reshaped(targets, rows.shape) / floored(rows)).reshape(x.shape)
+    return (-reshaped(dy, (rows.shape[0], 1)) * reshaped(targets, rows.shape) / floored(rows)).reshape(x.shape)
 
 
 @operator("MakeTwoClass")

@@ -1,14 +1,11 @@
 """Dropout."""
 
-import numpy as np
-
 from operators import Array, BadInput, Context, Gradient, Mask, NetError, Real, operator
 from operators.arrays import namespace, placeholder
 from operators.checks import require
 from operators.math.declare import IN_PLACE
 from operators.math.functions import reshaped
-
-_DRAWS = 2**53
+from operators.tensor import twister
 
 
 def _check_ratio(ratio: float) -> None:
@@ -29,8 +26,7 @@ def dropout(x: Real, *, ratio: float = 0.5, is_test: bool, context: Context) -> 
     _check_ratio(ratio)
     if is_test:
         return x, namespace(x).ones(x.shape, bool) if len(context.outputs) > 1 else None
-    draws = context.random.integers(2**64, size=x.shape, dtype=np.uint64) & (_DRAWS - 1)  # as Caffe2 draws them
-    mask = namespace(x).asarray(draws < int((1 - ratio) * _DRAWS))
+    mask = twister.drawn(context, x.shape, bool, twister.chance, 1 - ratio)
     return _thinned(x, mask, ratio), mask
 
 

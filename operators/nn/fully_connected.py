@@ -25,7 +25,7 @@ def _declare(name: str, transposed: bool, formula: str) -> Operator:
     @operator(name, shape=shape, ignores=("freeze_bias",))
     def forward(x: Real, w: Real, b: Real, *, axis: int = 1, axis_w: int = 1) -> Array:
         samples, weights = matrices(x, w, axis, axis_w)
-        check_size(b, len(weights))
+        check_size(b, weights.shape[0])
         y = matmul_keeping_ties(samples, weights.T)
         y += b.ravel()
         return y.reshape(*x.shape[:axis], b.size)
@@ -37,8 +37,8 @@ def _declare(name: str, transposed: bool, formula: str) -> Operator:
     def backward(x: Real, w: Real, dy: Real, *, axis: int = 1, axis_w: int = 1, context: Context) -> tuple[Array, ...]:
         """The gradients of W, b and, if there is a third output, X."""
         samples, weights = matrices(x, w, axis, axis_w)
-        check_size(dy, len(samples) * len(weights))
-        dy = dy.reshape(len(samples), len(weights))
+        check_size(dy, samples.shape[0] * weights.shape[0])
+        dy = dy.reshape(samples.shape[0], weights.shape[0])
         dw = matmul(samples.T, dy) if transposed else matmul(dy.T, samples)
         dx = [matmul(dy, weights).reshape(x.shape)] if len(context.outputs) == 3 else []
         return dw.reshape(w.shape), dy.sum(0), *dx

@@ -29,7 +29,7 @@ def accuracy(scores: Real, labels: Index, *, top_k: int = 1) -> Array:
     check_rank(scores, 2)
     require(top_k > 0, f"the argument 'top_k' is {top_k}, but must be positive")
     correct = _among_best(scores, class_labels(labels, scores), top_k)
-    return correct.sum(dtype=_precise(scores)) / len(scores)
+    return correct.sum(dtype=_precise(scores)) / scores.shape[0]
 
 
 @operator("MultiClassAccuracy", outputs=2)

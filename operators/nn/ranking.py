@@ -18,12 +18,12 @@ _LEAST_IDEAL_GAIN = 1e-5
 class _Sessions:
     def __init__(self, scores: Array, lengths: Array | None) -> None:
         check_rank(scores, 1, or_more=True)
-        check_size(scores, len(scores))
-        self.xp, self.items = namespace(scores), len(scores)
+        check_size(scores, scores.shape[0])
+        self.xp, self.items = namespace(scores), scores.shape[0]
         if lengths is None:
             lengths = self.xp.full(min(self.items, 1), self.items)
         check_lengths(lengths, self.items, "scores")
-        self.count = len(lengths)
+        self.count = lengths.shape[0]
         self.of_item = segment_ids(lengths, self.items)
         self._lengths = lengths.astype(np.int64)
         self._places = self.xp.arange(self.items) - (np.cumsum(self._lengths) - self._lengths)[self.of_item]

@@ -51,10 +51,10 @@ class Loss:
     def shares(self, rows: Array, weights: Array | None) -> Array | float:
         """A column of weights, or one for all, that turns the samples' losses into the operator's."""
         require(self.scale >= 0, f"the argument 'scale' is {self.scale:g}, but cannot be negative")
-        even = self.scale / max(len(rows), 1)
+        even = self.scale / max(rows.shape[0], 1)
         if weights is None:
             return even
-        column = reshaped(weights, (len(rows), 1))
+        column = reshaped(weights, (rows.shape[0], 1))
         shares = column * even if self.average_by_batch_size else _shares(column, total(column), self.scale)
         return shares.astype(rows.dtype, copy=False)
 

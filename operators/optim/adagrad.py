@@ -12,6 +12,7 @@ from operators.checks import check_indices, check_lengths, check_rank, check_siz
 from operators.optim import rules
 from operators.optim.rules import AddedRate
 from operators.primitives import segment_ids
+from operators.sparse.segments import places
 
 _PAIR = [(0, 0), (1, 1)]
 
@@ -34,8 +35,7 @@ def adagrad_rule(
     report: bool = False,
 ) -> tuple[Array, ...]:
     """With `report`, each element's effective rate and its step follow the parameter and the squares."""
-    if settings.weight_decay:
-        grad = grad + settings.weight_decay * param
+    grad = rules.with_weight_decay(grad, param, settings.weight_decay)
     squares = (squares if decay == 1 else decay * squares) + (rules.row_mean(grad * grad) if row_wise else grad * grad)
     rate = lr / (np.sqrt(squares) + settings.epsilon)
     step = rate * grad
@@ -104,12 +104,6 @@ def _spread(grad: Array, lengths: Array, indices: Array, param: Array, *, mean: 
     return rows[segment_ids(lengths, indices.size)]
 
 
-def _places(lengths: Array, total: int) -> Array:
-    """Each id's position within its segment."""
-    starts = np.cumsum(lengths) - lengths
-    return namespace(lengths).arange(total) - starts[segment_ids(lengths, total)].astype(np.int64)
-
-
 def _declare_fused(name: str, sparse: Operator, mean: bool) -> None:
     @operator(name, outputs=2, updates=_PAIR, shape=_shape, ignores=["round_option"])
     def fused(
@@ -140,9 +134,9 @@ def _declare_weighted(name: str, row_wise: bool, approximate: bool) -> None:
         check_size(weights, indices.size)
         rate, squares, table = rules.scalar(lr, param), _as_state(squares, param), rules.table_rows(param)
         spread, state = _spread(grad, lengths, indices, param), rules.state_rows(squares, param, row_wise=row_wise)
-        check_indices(indices, len(table))
+        check_indices(indices, table.shape[0])
         exact = None if approximate else (table[indices] * spread).sum(1)
-        positional = weights.reshape(indices.size, 1)[_places(lengths, indices.size)]
+        positional = weights.reshape(indices.size, 1)[places(lengths, indices.size)[1]]
         (running,) = rules.update_rows(rule, [table, state], indices, spread, positional)
         return param, squares, rules.stored_as(running if exact is None else exact, weights)
 

@@ -1,13 +1,13 @@
 """Adam and rectified Adam: dense, sparse and row-wise."""
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from operators import AnyReal, Array, Index, Operator, Real, operator
+from operators.arrays import namespace
 from operators.checks import require
 from operators.optim import rules
 from operators.optim.counters import count_in
@@ -26,22 +26,27 @@ class Settings:
     def biases(self, step: int) -> tuple[float, float]:
         """How much of their true size the first moment, and the root of the second, have reached."""
         require(0 <= self.beta1 < 1 and 0 <= self.beta2 < 1, "'beta1' and 'beta2' must lie in [0, 1)")
-        return 1 - self.beta1**step, math.sqrt(1 - self.beta2**step)
+        return 1 - self.beta1**step, (1 - self.beta2**step) ** 0.5
+
+
+def normalised_step(first: Array, second: Array, scale: float, epsilon: float) -> Array:
+    return scale * first / (np.sqrt(second) + epsilon)
 
 
 def _direction(first: Array, second: Array, step: int, settings: Settings) -> Array:
     first_bias, second_bias = settings.biases(step)
-    return second_bias / first_bias * first / (np.sqrt(second) + settings.epsilon)
+    return normalised_step(first, second, second_bias / first_bias, settings.epsilon)
 
 
 def _rectified_direction(first: Array, second: Array, step: int, settings: Settings) -> Array:
     first_bias, second_bias = settings.biases(step)
     limit = 2 / (1 - settings.beta2) - 1
     samples = limit - 2 * step * settings.beta2**step / second_bias**2
-    if samples < _LEAST_SAMPLES:
-        return first / first_bias
-    rectifier = math.sqrt((samples - 4) * (samples - 2) * limit / ((limit - 4) * (limit - 2) * samples))
-    return rectifier / first_bias * first / (np.sqrt(second) / second_bias + settings.epsilon)
+    is_trusted = 1 - (samples < _LEAST_SAMPLES)  # arithmetic, so that a compiled net needs no branch on its step
+    samples = is_trusted * samples + (1 - is_trusted) * _LEAST_SAMPLES
+    rectifier = abs((samples - 4) * (samples - 2) * limit / (((limit - 4) * (limit - 2) or 1) * samples)) ** 0.5
+    rectified = rectifier / first_bias * first / (np.sqrt(second) / second_bias + settings.epsilon)
+    return np.where(namespace(first).asarray(is_trusted, bool), rectified, first / first_bias)
 
 
 def adam_rule(
@@ -57,8 +62,8 @@ def adam_rule(
     rectified: bool = False,
 ) -> tuple[Array, ...]:
     squares = rules.row_mean(grad * grad) if row_wise else grad * grad
-    first = settings.beta1 * first + (1 - settings.beta1) * grad
-    second = settings.beta2 * second + (1 - settings.beta2) * squares
+    first = rules.moving_mean(first, grad, settings.beta1)
+    second = rules.moving_mean(second, squares, settings.beta2)
     direction = (_rectified_direction if rectified else _direction)(first, second, step, settings)
     return param + lr * direction, first, second, direction
 

@@ -1,23 +1,26 @@
 """Counts of steps, and of the uses of a table's rows. Step counters stay on the host, where schedules read them."""
 
 import math
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 
 import numpy as np
 
 from operators import AnyReal, Array, BadInput, Context, Index, operator
 from operators.arrays import describe, namespace, placeholder
 from operators.checks import check_indices, check_size, require
+from operators.core.stand_ins import primitive
 from operators.gradient import no_gradient
 from operators.primitives import scatter_add
 
 
-def count_in(counter: Array) -> int:
+@primitive
+def count_in(counter: Array, least: int = 0) -> int:
     if not (isinstance(counter, np.ndarray) and counter.dtype in (np.int64, np.int32) and counter.size == 1):
         raise BadInput(f"is {describe(counter)}, but a counter is one int64 or int32 on the host", counter)
     count: int = counter.item()
     if count < 0:
         raise BadInput(f"holds {count}, but a counter cannot be negative", counter)
+    require(count >= least, f"holds {count}, but steps are counted from {least} here", counter)
     return count
 
 
@@ -26,12 +29,18 @@ def increment(counter: Array) -> None:
     counter += 1
 
 
-def _advance(counter: Array) -> Array:
-    require(count_in(counter) < np.iinfo(counter.dtype).max, "is about to overflow", counter)
-    if counter.dtype == np.int64:
-        increment(counter)
-    else:  # no compiled kernel counts in an int32, and the atomic instruction is wider than it
-        counter += 1
+@primitive
+def advance(counter: Array, *mutexes: object) -> Array:
+    with ExitStack() as held:
+        for mutex in mutexes:
+            if not isinstance(mutex, AbstractContextManager):
+                raise BadInput(f"is {describe(mutex)}, but must be a mutex from CreateMutex", mutex)
+            held.enter_context(mutex)
+        require(count_in(counter) < np.iinfo(counter.dtype).max, "is about to overflow", counter)
+        if counter.dtype == np.int64:
+            increment(counter)
+        else:  # no compiled kernel counts in an int32, and the atomic instruction is wider than it
+            counter += 1
     return counter
 
 
@@ -46,7 +55,7 @@ def iterate(counter: Index | None = None, *, context: Context) -> Array:
     """Adds 1 to a counter. With no input it counts in its output, from 0."""
     if counter is None:
         counter = context.previous(0)
-    return _advance(np.zeros(1, np.int64) if counter is None else counter)
+    return advance(np.zeros(1, np.int64) if counter is None else counter)
 
 
 @operator(
@@ -60,10 +69,7 @@ def iterate(counter: Index | None = None, *, context: Context) -> Array:
 )
 def iterate_atomically(mutex: object, counter: Index) -> Array:
     """Adds 1 to a counter while holding a mutex, so that threads can share it."""
-    if not isinstance(mutex, AbstractContextManager):
-        raise BadInput(f"is {describe(mutex)}, but must be a mutex from CreateMutex", mutex)
-    with mutex:
-        return _advance(counter)
+    return advance(counter, mutex)
 
 
 @operator(

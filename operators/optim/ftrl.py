@@ -22,7 +22,7 @@ class Settings:
 
 
 def _shrink_columns(z: Array, amount: float) -> Array:
-    norms, limit = np.sqrt((z * z).sum(0)), amount * math.sqrt(len(z))
+    norms, limit = np.sqrt((z * z).sum(0)), amount * math.sqrt(z.shape[0])
     return np.where(norms > limit, z * (1 - limit / norms), 0)
 
 
@@ -68,6 +68,6 @@ def sparse_ftrl(
     table = rules.table_rows(param)
     check_size(state, 2 * param.size)
     rule = functools.partial(_rule, rate=rate, settings=settings)
-    tables = [table, state.reshape(len(table), 2 * table.shape[1])]
+    tables = [table, state.reshape(table.shape[0], 2 * table.shape[1])]
     rules.update_rows(rule, tables, indices, rules.gradient_rows(grad, indices.size, param))
     return param, state

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import AnyReal, Array, Index, Real, operator
-from operators.optim.rules import SubtractedRate, scalar, update_dense, update_sparse
+from operators.optim.rules import SubtractedRate, scalar, update_dense, update_sparse, with_weight_decay
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def momentum_rule(
 def _descend(
     param: Array, moment: Array, grad: Array, *, lr: Array, settings: Momentum, weight_decay: float = 0.0
 ) -> tuple[Array, ...]:
-    grad = grad + weight_decay * param if weight_decay else grad
+    grad = with_weight_decay(grad, param, weight_decay)
     moment, step = momentum_rule(moment, grad, lr=lr, **vars(settings))
     return param - step, moment, step
 

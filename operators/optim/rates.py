@@ -1,15 +1,26 @@
 """Learning rates: from a policy, from a layer's norms, and from the last step's direction."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from operators import Array, Context, Index, Rate, Real, operator
 from operators.arrays import placeholder
 from operators.checks import check_size, require
+from operators.core.stand_ins import primitive
 from operators.optim.counters import count_in
 from operators.optim.policies import SETTINGS, SUB_POLICY, curve_of
 from operators.optim.rules import scalar, squared_norm, stored_as, widened
 
 _TINY = 1e-12
+
+
+@primitive
+def rate_at(counter: Array, policy: str, arguments: Mapping[str, Any], context: Context) -> Array:
+    if "curve" not in context.state:
+        context.state["curve"] = curve_of(policy, arguments)
+    return context.xp.full((), arguments["base_lr"] * context.state["curve"](count_in(counter)), np.float32)
 
 
 @operator(
@@ -20,9 +31,7 @@ _TINY = 1e-12
 )
 def learning_rate(counter: Index, *, base_lr: float, policy: str, context: Context, **settings: object) -> Array:
     """`base_lr` times what the `policy` gives at the counter's step. docs/optimizers.md lists the policies."""
-    if "curve" not in context.state:
-        context.state["curve"] = curve_of(policy, {"base_lr": base_lr, **settings})
-    return context.xp.full((), base_lr * context.state["curve"](count_in(counter)), np.float32)
+    return rate_at(counter, policy, {"base_lr": base_lr, **settings}, context)
 
 
 @operator("Lars")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from operators.arrays import as_matrix, namespace
 from operators.checks import check_indices, check_rank, check_size, require
+from operators.core.stand_ins import primitive
 from operators.primitives import turns
 from operators.types import Accepts, Array
 
@@ -76,6 +77,7 @@ def gradient_rows(grad: Array, count: int, param: Array) -> Array:
     return grad.reshape(count, width)
 
 
+@primitive
 def update_rows(rule: Rule, tables: Sequence[Array], indices: Array, *given: Array) -> list[Array]:
     """Updates the matrices `tables` in place, once for each id, in order. Each of `given` has a row for each id.
 
@@ -108,6 +110,14 @@ def update_sparse(
     tables = [state_rows(x, param, row_wise=last_is_row_wise and i == last) for i, x in enumerate(tensors)]
     others = update_rows(rule, tables, indices, gradient_rows(grad, indices.size, param))
     return (*tensors, *(stored_as(other, grad) for other in others))
+
+
+def with_weight_decay(grad: Array, param: Array, weight_decay: float) -> Array:
+    return grad + weight_decay * param if weight_decay else grad
+
+
+def moving_mean(mean: Array, latest: Array, kept: float) -> Array:
+    return kept * mean + (1 - kept) * latest
 
 
 def row_mean(rows: Array) -> Array:

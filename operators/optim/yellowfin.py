@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import AnyReal, Array, Index, Rate, Real, operator
+from operators.arrays import namespace
 from operators.checks import check_size, require
 from operators.optim.counters import count_in
 from operators.optim.momentum import momentum_rule
@@ -28,9 +29,10 @@ class Settings:
 def _measure(measures: Array, window: Array, grad: Array, step: int, settings: Settings) -> tuple[Array, Array]:
     """The new moving means, and the window of the last steps' log curvatures."""
     curvature = np.maximum(squared_norm(grad), settings.epsilon)
-    window = window.copy()
-    window[(step - 1) % len(window)] = np.log(curvature)
-    seen = np.stack([np.sqrt(curvature), curvature, window[:step].min(), window[:step].max()])
+    places = namespace(window).arange(window.size)
+    window = np.where(places == (step - 1) % window.size, np.log(curvature), window)
+    least, greatest = np.where(places < step, window, np.inf).min(), np.where(places < step, window, -np.inf).max()
+    seen = np.stack([np.sqrt(curvature), curvature, least, greatest])
     means = settings.averaged(measures[:-1], seen)
     return np.concatenate([means, settings.averaged(measures[-1:], means[0] / means[1])]), window
 
@@ -64,8 +66,7 @@ def yellowfin(
     settings: Settings,
 ) -> tuple[Array, ...]:
     """A momentum step, after which its rate and momentum are tuned. An eleventh input multiplies the rate."""
-    given, step = (param, moment, lr, momentum, window, mean_grad, mean_squares, measures), count_in(counter)
-    require(step > 0, "holds 0, but YellowFin counts steps from 1", counter)
+    given, step = (param, moment, lr, momentum, window, mean_grad, mean_squares, measures), count_in(counter, 1)
     require(settings.curv_win_width > 0, "the argument 'curv_win_width' must be positive")
     require(0 <= settings.beta < 1, "the argument 'beta' must lie in [0, 1)")
     for x in (moment, mean_grad, mean_squares, grad):
@@ -79,11 +80,10 @@ def yellowfin(
     moment, descent = momentum_rule(moment, grad, lr=rate, momentum=momentum, nesterov=settings.nesterov)
     mean_grad, mean_squares = settings.averaged(mean_grad, grad), settings.averaged(mean_squares, grad * grad)
     measures, window = _measure(measures, window, grad, step, settings)
-    if step > 1:
-        bias = 1 - settings.beta**step if settings.zero_debias else 1.0
-        lr, momentum = map(
-            settings.averaged, (lr, momentum), _tune(measures / bias, mean_grad / bias, settings.epsilon)
-        )
+    bias = 1 - settings.beta**step if settings.zero_debias else 1.0
+    tuned = _tune(measures / bias, mean_grad / bias, settings.epsilon)
+    is_tuned = namespace(param).asarray(step > 1)
+    lr, momentum = (np.where(is_tuned, settings.averaged(old, new), old) for old, new in zip((lr, momentum), tuned))
     return tuple(
         map(stored_as, (param - descent, moment, lr, momentum, window, mean_grad, mean_squares, measures), given)
     )

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
-from operators.arrays import describe, is_array, namespace, placeholder, to_host
+from operators.arrays import describe, host_number, is_array, namespace, placeholder
 from operators.checks import check_rank, check_shape, check_size, require
 from operators.gradient import Refusal
-from operators.primitives import matmul
+from operators.primitives import matmul, steps_of
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Unit:
         if not self.sequence_lengths:
             return xp.ones((1, 1, 1), bool), rest[count:]
         check_size(rest[0], state.shape[1])
-        return xp.asarray(rest[0]).reshape(1, -1, 1) > int(to_host(rest[1]).item()), rest[count:]
+        return xp.asarray(rest[0]).reshape(1, -1, 1) > host_number(rest[1]), rest[count:]
 
     def carry(self, running: Array, new: Array, old: Array) -> Array:
         return np.where(running, new, np.zeros_like(old) if self.drop_states else old)
@@ -76,7 +76,7 @@ def lstm_unit_gradient(h: Real, c: Real, gates: Real, *rest: object, unit: Unit)
     squashed = np.tanh(cell)
     total = dc + dh * o * (1 - squashed**2)
     parts = [total * g * i * (1 - i), total * c * f * (1 - f), dh * squashed * o * (1 - o), total * i * (1 - g**2)]
-    dgates = np.where(running, np.concatenate(parts, axis=2), np.zeros_like(gates))
+    dgates = np.concatenate([np.where(running, part, 0) for part in parts], axis=2)
     return unit.carry(running, np.zeros_like(dh), dh), unit.carry(running, total * f, dc), dgates
 
 
@@ -122,7 +122,7 @@ def _lstm_layer(x: Array, h: Array, c: Array, weights: list[Array]) -> tuple[Arr
         check_shape(bias, (4 * size,))
         projected += bias
     outputs = namespace(x).empty((len(x), *h.shape), x.dtype)
-    for t in range(len(x)):
+    for t in steps_of(x):
         i, f, g, o = np.split(projected[t] + matmul(h, w_hidden.T), 4, axis=1)
         c = _sigmoid(f) * c + _sigmoid(i) * np.tanh(g)
         outputs[t] = h = _sigmoid(o) * np.tanh(c)

@@ -9,6 +9,7 @@ from operators.arrays import namespace, placeholder
 from operators.checks import check_indices, check_rank, check_shape, require
 from operators.gradient import no_gradient
 from operators.math.declare import gradient_of
+from operators.primitives import steps_of
 from operators.sequence.packing import check_steps
 
 Prefix = tuple[int, ...]
@@ -113,7 +114,7 @@ def viterbi_path(scores: Real, transitions: Real) -> Array:
         return namespace(scores).zeros(0, np.int32)
     require(labels, "has no labels", scores)
     best, came_from = scores[0], []
-    for step in range(1, steps):
+    for step in steps_of(scores)[1:]:
         candidates = best.reshape(-1, 1) + transitions
         came_from.append(candidates.argmax(0))
         best = candidates.max(0) + scores[step]
@@ -127,7 +128,7 @@ def _swapped(x: Array, scores: Array, path: Array) -> Array:
     check_rank(scores, 2)
     check_shape(path, scores.shape[:1])
     check_indices(path, scores.shape[1], "labels")
-    steps, best, swapped = namespace(scores).arange(len(scores)), scores.argmax(1), x.copy()
+    steps, best, swapped = namespace(scores).arange(scores.shape[0]), scores.argmax(1), x.copy()
     swapped[steps, best] = x[steps, path]
     swapped[steps, path] = x[steps, best]
     return swapped

@@ -41,7 +41,9 @@ class Masking:
             return _TRIANGLES[self.mode](column, row)
         require(per_row is not None, f"the mode '{self.mode}' needs a second input, with a number for each row")
         assert per_row is not None
-        require(per_row.size >= len(row), f"has {per_row.size} elements, but the mask has {len(row)} rows", per_row)
+        require(
+            per_row.size >= row.shape[0], f"has {per_row.size} elements, but the mask has {row.shape[0]} rows", per_row
+        )
         own = per_row.ravel()[row].astype(np.int64)
         return column >= own if self.mode == "sequence" else np.abs(column - own) > self.radius
 
@@ -67,7 +69,7 @@ def variable_length_sequence_padding(packed: Number, lengths: Index) -> Array:
     """Zeroes the steps past each sequence's end, in [steps, sequences, features]."""
     check_rank(packed, 3)
     check_shape(lengths, packed.shape[1:2])
-    past_the_end = namespace(packed).arange(len(packed)).reshape(-1, 1) >= lengths
+    past_the_end = namespace(packed).arange(packed.shape[0]).reshape(-1, 1) >= lengths
     return np.where(past_the_end[..., None], packed.dtype.type(0), packed)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from operators import Array, Context, Gradient, Index, operator
 from operators.arrays import namespace
 from operators.checks import check_lengths, check_rank, check_shape, require
-from operators.sparse.segments import filled, id_count, places, refuse_first, row_count, total_length
+from operators.sparse.segments import filled, id_count, places, refuse_first, row_count, starts, total_length
 
 
 def _longest(lengths: Array) -> int:
@@ -22,11 +22,13 @@ def _cut_to(lengths: Array, steps: int) -> Array:
 def _pack(lengths: Array, rows: Array, steps: int, padding: float, context: Context) -> Array:
     """[sequences, steps, ...], without the rows that lie past `steps`."""
     check_lengths(lengths, row_count(rows), "rows")
-    packed = filled(context, (len(lengths), steps, *rows.shape[1:]), rows.dtype, padding)
-    ids, offsets = places(lengths, len(rows))
-    kept = np.flatnonzero(offsets < steps)
-    packed[ids[kept], offsets[kept]] = rows[kept]
-    return packed
+    packed = filled(context, (lengths.shape[0], steps, *rows.shape[1:]), rows.dtype, padding)
+    if not rows.size:
+        return packed
+    step = context.xp.arange(steps)
+    sources = np.minimum(starts(lengths)[:, None] + step, rows.shape[0] - 1)
+    is_present = (step < lengths[:, None]).reshape(*sources.shape, *[1] * (rows.ndim - 1))
+    return np.where(is_present, rows[sources], packed)
 
 
 def _unpack(lengths: Array, packed: Array) -> Array:
@@ -106,7 +108,7 @@ def pack_rnn_sequence(rows: Array, lengths: Index, like: Array | None = None, *,
 def unpack_rnn_sequence(packed: Array, lengths: Index) -> Array:
     """Undoes PackRNNSequence."""
     _check_batch(packed, lengths, 1)
-    check_steps(lengths, len(packed))
+    check_steps(lengths, packed.shape[0])
     return _unpack(lengths, packed.swapaxes(0, 1))
 
 
@@ -126,10 +128,10 @@ def _(g: Gradient) -> None:
 def reverse_packed_segs(packed: Array, lengths: Index) -> Array:
     """Reverses each sequence of [steps, sequences, ...], and leaves its padding in place."""
     _check_batch(packed, lengths, 1)
-    check_steps(lengths, len(packed))
+    check_steps(lengths, packed.shape[0])
     xp, ends = namespace(packed), lengths.astype(np.int64)
-    step = xp.arange(len(packed)).reshape(-1, 1)
-    return packed[np.where(step < ends, ends - 1 - step, step), xp.arange(len(lengths))]
+    step = xp.arange(packed.shape[0]).reshape(-1, 1)
+    return packed[np.where(step < ends, ends - 1 - step, step), xp.arange(lengths.shape[0])]
 
 
 @reverse_packed_segs.gradient

@@ -47,7 +47,7 @@ def _lengths(rows: Array, lengths: Array | None) -> Array:
 
 def _padded_lengths(rows: Array, lengths: Array | None, widths: Widths) -> Array:
     if lengths is None:
-        require(row_count(rows) >= widths.both, f"has {len(rows)} rows, but the padding takes {widths.both}", rows)
+        require(row_count(rows) >= widths.both, f"has {rows.shape[0]} rows, but the padding takes {widths.both}", rows)
     lengths = _lengths(rows, lengths)
     refuse_first(lengths < widths.both, lengths, f"the padding alone takes {widths.both} rows")
     return lengths
@@ -74,8 +74,8 @@ def add_padding(
 ) -> tuple[Array, Array]:
     """Puts rows of padding, zeros by default, before and after each sequence; and gives the new lengths."""
     lengths = _lengths(rows, lengths)
-    padded = filled(context, (len(rows) + widths.both * len(lengths), *rows.shape[1:]), rows.dtype)
-    padded[widths.interior(lengths, len(rows))] = rows
+    padded = filled(context, (rows.shape[0] + widths.both * lengths.shape[0], *rows.shape[1:]), rows.dtype)
+    padded[widths.interior(lengths, rows.shape[0])] = rows
     for margin, value in zip(widths.margins(lengths + widths.both), (start, start if end is None else end)):
         if value is not None:
             check_shape(value, rows.shape[1:])
@@ -89,7 +89,7 @@ def add_padding(
 def remove_padding(rows: Array, lengths: Index | None = None, *, widths: Widths) -> tuple[Array, Array]:
     """Drops the padding around each sequence, and gives the new lengths."""
     bare = _padded_lengths(rows, lengths, widths) - widths.both
-    return rows[widths.interior(bare, len(rows) - widths.both * len(bare))], bare
+    return rows[widths.interior(bare, rows.shape[0] - widths.both * bare.shape[0])], bare
 
 
 def _margin_shapes(rows: Array, lengths: Array, *, widths: Widths, **_: object) -> tuple[Array, ...]:

@@ -1,72 +1,22 @@
-"""RecurrentNetwork runs a step net along a sequence; its gradient runs a backward step net the other way."""
+"""RecurrentNetwork runs a step net along a sequence."""
 
-import itertools
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Gradient, Index, NetError, Real, operator
+from operators import MANY, Array, Context, Gradient, Index, NetError, Real, operator
 from operators.arrays import describe, is_array, placeholder, to_host
 from operators.checks import check_rank, check_shape, check_size, require
-from operators.core.nets import blob_of, read_from_outside, written_by
+from operators.core.nets import blob_of, written_by
 from operators.core.nets.editing import as_net
-from operators.core.nets.wirings import RECURRENT, RECURRENT_BACKWARD
+from operators.core.nets.wirings import RECURRENT
 from operators.cuda.runtime import brought_to, gpu_holding
-from operators.proto.caffe2_pb2 import NetDef
+from operators.gradient import Withheld
 from operators.runtime.handles import ANSWERS_ON_HOST, expect, kept
-from operators.runtime.sub_nets import HOLDS_NETS, bind
-from operators.sequence.recurrent_layout import Layout, Link
-from operators.types import Shape
-
-_EXECUTOR = ("enable_rnn_executor", "rnn_executor_debug", "rnn_executor.num_threads", "rnn_executor.max_cuda_streams")
-_TRAITS = HOLDS_NETS | {"in_place": (), "ignores": _EXECUTOR}
-
-
-@dataclass
-class Trace:
-    """What the gradient needs of a forward run."""
-
-    layout: Layout
-    sources: list[tuple[str, int]]
-    states: dict[str, Array] = field(default_factory=dict)
-    shapes: dict[tuple[str, int], Shape] = field(default_factory=dict)  # as the step net made them, by state and offset
-    frames: list[dict[str, Any]] = field(default_factory=list)  # each step's other blobs; none in a forward-only net
-
-
-class _StepNet:
-    """A net in a workspace of its own, into which the blobs that it is `given` are copied at each step.
-
-    It is cut after each operator that writes one of the `shared` blobs, whose rows other links stand for too.
-    """
-
-    def __init__(self, net: NetDef, given: Collection[str], context: Context, shared: Collection[str] = ()) -> None:
-        reads = read_from_outside(net.op)
-        outer = {blob_of(name): name for name in context.inputs}
-        self.workspace = context.workspace.child({name: outer.get(name, name) for name in reads if name not in given})
-        self.takes = [name for name in reads if name in given]
-        self.makes = written_by(net.op)
-        for name in self.takes:
-            self.workspace.store(name, None)
-        cuts = [end for end, op in enumerate(net.op[:-1], 1) if any(name in shared for name in op.output)]
-        runs = [net.op[start:end] for start, end in itertools.pairwise([0, *cuts, len(net.op)])]
-        self.pieces = [(bind(net, self.workspace, context, ops), written_by(ops)) for ops in runs]
-
-    def give(self, given: Mapping[str, Any]) -> None:
-        for name in self.takes:
-            self.workspace.store(name, given[name])
-
-    def run(self, given: Mapping[str, Any]) -> None:
-        self.give(given)
-        for piece, _ in self.pieces:
-            piece.run()
-
-    def result(self, name: str, like: Array) -> Array:
-        value = self.workspace.read(name)
-        if not (is_array(value) and (value.size, value.dtype) == (like.size, like.dtype)):
-            raise BadInput(f"the step net made '{name}' {describe(value)}, but it must be {describe(like)}")
-        return brought_to(value, gpu_holding(like)).reshape(like.shape)
+from operators.runtime.loops import LoopEngine
+from operators.sequence.recurrent_gradient import recurrent_network_gradient
+from operators.sequence.recurrent_layout import Layout
+from operators.sequence.recurrent_steps import TRAITS, StepNet, Trace, cleared, finished, linked, moving
 
 
 def _initial_rows(initial: Any, sequence: Array) -> Array:
@@ -91,119 +41,76 @@ def _shape(*inputs: Any, layout: Layout, context: Context) -> tuple[Array | None
     return *(states[name][offset:] for name, offset in layout.sources(context.outputs)), None
 
 
-def _linked(links: Sequence[Link], sequences: Mapping[str, Array], t: int, timestep: str) -> dict[str, Any]:
-    return {link.internal: link.rows(sequences, t) for link in links} | {timestep: np.array([t], np.int32)}
+class _Forward:
+    """One run along the sequence, in memory of its own."""
+
+    def __init__(self, inputs: tuple[Any, ...], layout: Layout, context: Context) -> None:
+        trace, links = Trace(layout, layout.sources(context.outputs)), layout.links()
+        self.trace, self._layout, self._links, self._steps = trace, layout, links, len(inputs[0])
+        for name, rows in _first_rows(layout, inputs).items():
+            trace.states[name] = cleared(context.empty((len(rows) + self._steps, *rows.shape[1:]), rows.dtype))
+            trace.states[name][: len(rows)] = brought_to(rows, gpu_holding(trace.states[name]))
+        self._sequences = dict(zip(map(blob_of, context.inputs), inputs)) | trace.states
+        if not context.state:
+            shared = {x.internal for x in links if x.external in trace.states and any(map(x.overlaps, links))}
+            given = {*layout.link_internal, layout.timestep}
+            context.state["step"] = StepNet(as_net(layout.step_net), given, context, shared)
+        self._step: StepNet = context.state["step"]
+        self._results = [link for link in links if link.internal in self._step.makes and link.external in trace.states]
+        unsaved = {*(link.internal for link in self._results), *layout.recompute_blobs_on_backward}
+        if layout.backward_step_net is not None:
+            trace.steps, trace.frames = self._steps, {name: [] for name in self._step.makes if name not in unsaved}
+
+    def step_by_step(self) -> None:
+        trace, step, links, sequences = self.trace, self._step, self._links, self._sequences
+        stages = []  # each piece, the links that it writes, and the links that then have new rows
+        for piece, made in step.pieces:
+            written = [link for link in self._results if link.internal in made]
+            stages.append((piece, written, [link for link in links if any(map(link.overlaps, written))]))
+        for t in range(self._steps):
+            step.give(linked(links, sequences, t, self._layout.timestep))
+            for piece, written, stale in stages:
+                piece.run()
+                for link in written:
+                    rows = link.rows(sequences, t)
+                    rows[...] = step.result(link.internal, rows)
+                    trace.shapes[link.external, link.offset] = step.workspace.read(link.internal).shape
+                for link in stale:
+                    step.workspace.store(link.internal, link.rows(sequences, t))
+            for name, values in trace.frames.items():
+                values.append(kept(step.workspace.read(name)))
+
+    def at_once(self, engine: LoopEngine) -> bool:
+        given = moving(self._links, self._sequences, self._steps, self._layout.timestep)
+        written = [(link.internal, link.moving(self._sequences)) for link in self._results]
+        if outcome := engine.run(self._step.loop(self._steps, given, written=written, saved=list(self.trace.frames))):
+            self.trace.frames = outcome.saved
+            self.trace.shapes = {(x.external, x.offset): outcome.shapes[x.internal] for x in self._results}
+        return outcome is not None
 
 
-@operator("RecurrentNetwork", outputs=(2, MANY), results=-1, wiring=RECURRENT, shape=_shape, **_TRAITS)
+@operator("RecurrentNetwork", outputs=(2, MANY), results=-1, wiring=RECURRENT, shape=_shape, **TRAITS)
 def recurrent_network(sequence: Array, *rest: Any, layout: Layout, context: Context) -> tuple[Any, ...]:
     """Runs `step_net` once for each row of the first input, and gives the rows of the states that it carries."""
-    trace, links = Trace(layout, layout.sources(context.outputs)), layout.links()
-    for name, rows in _first_rows(layout, (sequence, *rest)).items():
-        trace.states[name] = context.xp.zeros((len(rows) + len(sequence), *rows.shape[1:]), rows.dtype)
-        trace.states[name][: len(rows)] = brought_to(rows, gpu_holding(trace.states[name]))
-    sequences = dict(zip(map(blob_of, context.inputs), (sequence, *rest))) | trace.states
-    if not context.state:
-        shared = {link.internal for link in links if link.external in trace.states and any(map(link.overlaps, links))}
-        given = {*layout.link_internal, layout.timestep}
-        context.state["step"] = _StepNet(as_net(layout.step_net), given, context, shared)
-    step: _StepNet = context.state["step"]
-    results = [link for link in links if link.internal in step.makes and link.external in trace.states]
-    unsaved = {*(link.internal for link in results), *layout.recompute_blobs_on_backward}
-    stages = []  # each piece, the links that it writes, and the links that then have new rows
-    for piece, made in step.pieces:
-        written = [link for link in results if link.internal in made]
-        stages.append((piece, written, [link for link in links if any(map(link.overlaps, written))]))
-    for t in range(len(sequence)):
-        step.give(_linked(links, sequences, t, layout.timestep))
-        for piece, written, stale in stages:
-            piece.run()
-            for link in written:
-                rows = link.rows(sequences, t)
-                rows[...] = step.result(link.internal, rows)
-                trace.shapes[link.external, link.offset] = step.workspace.read(link.internal).shape
-            for link in stale:
-                step.workspace.store(link.internal, link.rows(sequences, t))
-        if layout.backward_step_net is not None:
-            trace.frames.append({name: kept(step.workspace.read(name)) for name in step.makes if name not in unsaved})
-    return *(trace.states[name][offset:].copy() for name, offset in trace.sources), trace
+    check_rank(sequence, 2, or_more=True)
+    trace = finished(lambda: _Forward((sequence, *rest), layout, context), len(sequence), context).trace
+    outputs = [trace.states[name][offset:] for name, offset in trace.sources]
+    return *(map(kept, outputs) if trace.steps else outputs), trace  # the gradient needs them as they are now
 
 
-def _gradient_shape(*inputs: Any, layout: Layout, **_: Any) -> tuple[Array, ...]:
-    forward = inputs[len(layout.outputs_with_grads) :]
-    return tuple(forward[i] for i in (0, *layout.param, *layout.initial_recurrent_state_ids))
-
-
-def _state_gradients(trace: Trace, layout: Layout, incoming: Sequence[Any]) -> dict[str, Array]:
-    gradients = {name + "_grad": np.zeros_like(state) for name, state in trace.states.items()}
-    for output, gradient in zip(layout.outputs_with_grads, incoming):
-        name, offset = trace.sources[output]
-        rows = gradients[name + "_grad"][offset:]
-        check_shape(gradient, rows.shape)
-        rows += gradient
-    return gradients
-
-
-def _seeds_and_results(layout: Layout, state_gradients: Collection[str]) -> tuple[list[Link], list[Link]]:
-    """The links that bring a step the gradients of its new rows, and those that take its own gradients away."""
-    links, ops = layout.backward_links(), as_net(layout.backward_step_net).op
-    made = set(written_by(ops)).difference(read_from_outside(ops))
-    seeds = [
-        link for link in links if link.external in state_gradients and link.offset > 0 and link.internal not in made
-    ]
-    results = [link for link in links if link not in seeds]
-    for link in results:
-        if any(map(link.overlaps, seeds)):
-            raise BadInput(
-                f"a gradient through '{link.internal}', a window on the step's own new row, is not supported"
+def _with_unlisted(g: Gradient, layout: Layout) -> dict[str, Any]:
+    """The parameters, among them each unlisted input of which the backward step net makes a gradient."""
+    made = written_by(as_net(layout.backward_step_net).op)
+    shares = dict(zip(layout.param, layout.param_grads or [blob_of(g.inputs[i]) + "_grad" for i in layout.param]))
+    for i in layout.unlisted:
+        if (name := blob_of(g.inputs[i])) + "_grad" in made:
+            shares[i] = name + "_grad"
+        else:
+            g.withheld[i] = Withheld(
+                f"the step net of RecurrentNetwork, which makes '{g.outputs[0]}', reads '{name}', but its backward "
+                f"step net makes no '{name}_grad'. If no gradient is wanted, list '{name}' among the operator's inputs."
             )
-    return seeds, results
-
-
-def _backward_step(layout: Layout, seeds: Sequence[Link], context: Context) -> _StepNet:
-    if not context.state:
-        saved = set(written_by(as_net(layout.step_net).op)).difference(layout.recompute_blobs_on_backward)
-        given = {*saved, *layout.link_internal, *(link.internal for link in seeds), layout.timestep}
-        context.state["step"] = _StepNet(as_net(layout.backward_step_net), given, context)
-    return context.state["step"]
-
-
-def _shapes_as_made(trace: Trace, links: Sequence[Link]) -> dict[str, Shape]:
-    """A step net may make a state without its leading axis. Its gradient operators then expect that shape."""
-    shapes = trace.shapes | {(state + "_grad", offset): shape for (state, offset), shape in trace.shapes.items()}
-    return {link.internal: shapes[key] for link in links if (key := (link.external, link.offset)) in shapes}
-
-
-def _of_initial(gradient: Array, initial: Array, steps: int) -> Array:
-    rows = gradient[: len(gradient) - steps]
-    return rows.sum((0, 1)) if initial.ndim == 1 else rows.reshape(initial.shape)
-
-
-@operator("RecurrentNetworkGradient", outputs=(1, MANY), wiring=RECURRENT_BACKWARD, shape=_gradient_shape, **_TRAITS)
-def recurrent_network_gradient(*inputs: object, layout: Layout, context: Context) -> tuple[Array, ...]:
-    """The gradients of the sequence, the parameters and the initial states."""
-    trace = expect(inputs[-1] if inputs else None, Trace, "RecurrentNetwork")
-    at = slice(len(layout.outputs_with_grads), None)
-    forward: tuple[Any, ...] = inputs[at]
-    names, steps = [blob_of(name) for name in context.inputs[at]], len(forward[0])
-    require(layout.backward_step_net and len(trace.frames) == steps, "the forward operator kept nothing for it")
-    sequences, gradients = dict(zip(names, forward)) | trace.states, _state_gradients(trace, layout, inputs[: at.start])
-    of_sequence = np.zeros_like(forward[0])
-    seeds, results = context.state.get("links") or _seeds_and_results(layout, gradients)
-    gradients |= {link.external: of_sequence for link in results if link.external not in gradients}
-    step, links = _backward_step(layout, seeds, context), layout.links()
-    context.state["links"] = seeds, results
-    as_made = _shapes_as_made(trace, [*links, *seeds])
-    totals = [np.zeros_like(forward[i]) for i in layout.param]
-    shares = layout.param_grads or [names[i] + "_grad" for i in layout.param]
-    for t in reversed(range(steps)):
-        given = _linked(links, sequences, t, layout.timestep) | _linked(seeds, gradients, t, layout.timestep)
-        step.run(given | {name: given[name].reshape(shape) for name, shape in as_made.items()} | trace.frames[t])
-        for name, total in [*((link.internal, link.rows(gradients, t)) for link in results), *zip(shares, totals)]:
-            if name in step.makes or name in given:
-                total += step.result(name, total) if name in step.makes else given[name]
-    initials = layout.initial_states(forward).items()
-    return of_sequence, *totals, *(_of_initial(gradients[name + "_grad"], value, steps) for name, value in initials)
+    return {"param": list(shares), "param_grads": list(shares.values())} if layout.unlisted and shares else {}
 
 
 @recurrent_network.gradient
@@ -212,12 +119,14 @@ def _(g: Gradient) -> None:
     if layout.backward_step_net is None:
         raise NetError(f"the recurrent net that makes '{g.outputs[0]}' was built forward_only, so it has no gradient")
     g.withhold(*(g.inputs[i] for i in layout.withheld))
+    more = _with_unlisted(g, layout)
     reached = [i for i, gradient in enumerate(g.of_outputs[:-1]) if gradient is not None]
     g.emit(
         recurrent_network_gradient,
         [*map(g.of_output, reached), *g.inputs, *g.outputs],
-        [g.of(g.inputs[i]) for i in (0, *layout.param, *layout.initial_recurrent_state_ids)],
+        [g.of(g.inputs[i]) for i in (0, *more.get("param", layout.param), *layout.initial_recurrent_state_ids)],
         outputs_with_grads=reached,
+        **more,
     )
 
 
@@ -228,8 +137,8 @@ def recurrent_network_blob_fetcher(trace: object, *, prefix: str = "rnn", contex
     links = run.layout.links()
     outer = {link.external for link in links}.difference(run.states)
     sequences = {name: context.workspace.read(name) for name in outer} | run.states
-    for t, frame in enumerate(run.frames):
-        seen = _linked(links, sequences, t, run.layout.timestep) | frame
+    for t in range(run.steps):
+        seen = linked(links, sequences, t, run.layout.timestep) | run.frame(t)
         blobs |= {f"{prefix}_{name}{t}": seen[name] for name in sorted(seen)}
     tensors = {name: to_host(value) for name, value in blobs.items() if is_array(value)}
     for name, value in tensors.items():

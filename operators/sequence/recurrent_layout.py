@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from operators import Array, BadInput, Ints, Strings
 from operators.checks import require
+from operators.runtime.loops import Rows
 
 
 class Link(NamedTuple):
@@ -16,10 +17,16 @@ class Link(NamedTuple):
     offset: int
     window: int
 
-    def rows(self, sequences: Mapping[str, Array], t: int) -> Array:
+    def sequence(self, sequences: Mapping[str, Array]) -> Array:
         if self.external not in sequences:
             raise BadInput(f"a link names '{self.external}', which is neither an input nor a state")
-        rows = sequences[self.external][t + self.offset : t + self.offset + self.window]
+        return sequences[self.external]
+
+    def moving(self, sequences: Mapping[str, Array]) -> Rows:
+        return Rows(self.sequence(sequences), self.offset, self.window)
+
+    def rows(self, sequences: Mapping[str, Array], t: int) -> Array:
+        rows = self.sequence(sequences)[t + self.offset : t + self.offset + self.window]
         if len(rows) != self.window:
             raise BadInput(f"'{self.external}' has too few rows for step {t}")
         return rows
@@ -57,6 +64,7 @@ class Layout:
     param: Ints = ()  # the inputs that every step reads, and whose gradients add up over the steps
     param_grads: Strings = ()  # what the backward step net calls those gradients
     withheld: Ints = ()  # the inputs of whose gradients an operator in the step net withholds some
+    unlisted: Ints = ()  # the inputs that were added for the gradient, because the step net reads them
     outputs_with_grads: Ints = (0,)
     recompute_blobs_on_backward: Strings = ()
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from operators import Array, Index, Mask, operator
-from operators.arrays import namespace, placeholder, to_host
+from operators.arrays import from_sizes, namespace, placeholder, to_host
 from operators.checks import check_indices, check_rank, check_size, require
 from operators.gradient import no_gradient
 from operators.primitives import segment_ids
@@ -38,7 +38,7 @@ def _ids(lengths: Array) -> Array:
 @operator("LengthsToOffsets")
 def lengths_to_offsets(lengths: Index, *, include_last_offset: bool = False) -> Array:
     """Where each segment starts."""
-    return _bounds(lengths)[: len(lengths) + include_last_offset]
+    return _bounds(lengths)[: lengths.shape[0] + include_last_offset]
 
 
 @operator("LengthsToRanges")
@@ -73,7 +73,7 @@ def lengths_to_shape(lengths: Index) -> Array:
     require(lengths.size, "is empty, so it gives no length", lengths)
     values = to_host(lengths)
     refuse_first(values != values[0], lengths, f"every length must be {values[0]} like the first")
-    return np.array([len(values), values[0]], np.int32)
+    return np.concatenate([from_sizes(values.shape, np.int32), _int32(values[:1])])
 
 
 @operator("LengthsSplit", sized_by=(1,), host_inputs=(1,))
@@ -104,11 +104,11 @@ def segment_ids_to_ranges(ids: Index, per_segment: Array | None = None) -> Array
     """A (start, length) pair for each segment of the sorted ids. Those past the last id get (0, 0)."""
     lengths = segment_ids_to_lengths(ids, per_segment)
     first = starts(lengths)
-    return np.stack([_int32(np.where(first < len(ids), first, 0)), lengths], axis=1)
+    return np.stack([_int32(np.where(first < ids.shape[0], first, 0)), lengths], axis=1)
 
 
 @operator("BooleanMaskLengths", shape=lambda lengths, mask: placeholder(lengths.shape, lengths.dtype))
 def boolean_mask_lengths(lengths: Index, mask: Mask) -> Array:
     """The segments' lengths once the items whose mask is false are dropped."""
     check_rank(mask, 1)
-    return ByLengths().segments(lengths, len(mask), "items").sum(mask.astype(np.int64)).astype(lengths.dtype)
+    return ByLengths().segments(lengths, mask.shape[0], "items").sum(mask.astype(np.int64)).astype(lengths.dtype)

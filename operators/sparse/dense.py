@@ -9,15 +9,15 @@ from operators import Alike, Array, Context, Gradient, Index, Ints, Number, Real
 from operators.arrays import namespace, placeholder, to_host
 from operators.checks import check_indices, check_rank, check_shape, check_size, require
 from operators.gradient import no_gradient
-from operators.primitives import scatter_add
-from operators.sparse.segments import ByLengths, Segments, filled, last_occurrences
+from operators.primitives import assign_rows, last_occurrences, scatter_add
+from operators.sparse.segments import ByLengths, Segments, filled
 from operators.types import Shape
 
 
 def _cells(lengths: Array, indices: Array, columns: int) -> Array:
     """Where each id lies in a flattened matrix that has a row for each example."""
     check_rank(indices, 1)
-    examples = ByLengths().segments(lengths, len(indices), "indices").ids
+    examples = ByLengths().segments(lengths, indices.shape[0], "indices").ids
     check_indices(indices, columns, "columns")
     return examples * columns + indices.astype(np.int64)
 
@@ -61,7 +61,7 @@ def batch_sparse_to_dense(
     if grad:
         scatter_add(dense, cells, values)
     else:
-        dense[cells] = values[last_occurrences(cells)]
+        assign_rows(dense, cells, values)
     return dense.reshape(shape)
 
 

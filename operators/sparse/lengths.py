@@ -1,6 +1,6 @@
 """Rearranging the rows of a tensor that `lengths` cuts into segments."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def lengths_gather(items: Array, lengths: Index, indices: Index) -> Array:
 def lengths_tile(rows: Array, lengths: Index) -> Array:
     """Repeats row i `lengths[i]` times."""
     check_rank(lengths, 1)
-    check_rows(rows, len(lengths), "lengths")
+    check_rows(rows, lengths.shape[0], "lengths")
     return rows[segment_ids(lengths, total_length(lengths))]
 
 
@@ -60,8 +60,8 @@ def lengths_pad(
     require(target_length >= 1, f"target_length is {target_length}, but must be at least 1")
     check_lengths(lengths, row_count(rows), "rows")
     refuse_first(lengths > target_length, lengths, f"target_length is {target_length}")
-    padded = filled(context, (len(lengths) * target_length, *rows.shape[1:]), rows.dtype, padding_value)
-    ids, offsets = places(lengths, len(rows))
+    padded = filled(context, (lengths.shape[0] * target_length, *rows.shape[1:]), rows.dtype, padding_value)
+    ids, offsets = places(lengths, rows.shape[0])
     padded[ids * target_length + offsets] = rows
     return padded
 
@@ -129,11 +129,13 @@ def split_by_lengths(
     """Splits an axis among the outputs, each of which takes equally many of the lengths."""
     axis, parts = canonical_axis(_split_axis(axis, order), x), len(context.outputs)
     require(lengths.size % parts == 0, f"has {lengths.size} lengths, which {parts} outputs cannot share", lengths)
-    total, size = total_length(lengths), x.shape[axis]
+    refuse_first(lengths < 0, lengths, "a length cannot be negative")
+    listed, each = lengths.ravel().tolist(), lengths.size // parts
+    total, size = sum(listed), x.shape[axis]
     scale = size // total if use_scaling_lengths and total else 1
     require(total * scale == size, f"sums to {total}, which does not fit the {size} along axis {axis}", lengths)
-    ends = np.cumsum(lengths.reshape(parts, lengths.size // parts).sum(1)) * scale
-    return tuple(x[(slice(None),) * axis + (slice(*bounds),)] for bounds in pairwise([0, *ends.tolist()]))
+    ends = accumulate((sum(listed[part * each : (part + 1) * each]) * scale for part in range(parts)), initial=0)
+    return tuple(x[(slice(None),) * axis + (slice(*bounds),)] for bounds in pairwise(ends))
 
 
 @split_by_lengths.gradient
@@ -151,8 +153,8 @@ def _pooled_shape(table: Array, weights: Array, indices: Array, lengths: Array) 
 def positional_weighted_sum(table: AnyReal, weights: AnyReal, indices: Index, lengths: Index) -> Array:
     """Sums each segment of looked-up rows, its n-th row times `weights[n]`."""
     rows = at_least_float32(look_up(table, indices))
-    segments = ByLengths().segments(lengths, len(rows), "indices")
+    segments = ByLengths().segments(lengths, rows.shape[0], "indices")
     check_shape(weights, (weights.size,))
-    refuse_first(lengths > len(weights), lengths, f"there are weights for {len(weights)} positions")
-    offsets = namespace(rows).arange(len(rows)) - starts(lengths)[segments.ids]
+    refuse_first(lengths > weights.shape[0], lengths, f"there are weights for {weights.shape[0]} positions")
+    offsets = namespace(rows).arange(rows.shape[0]) - starts(lengths)[segments.ids]
     return segments.sum(weighted(rows, weights[offsets]))

@@ -13,6 +13,7 @@ from operators import AnyReal, Array, Gradient, Index, Operator, operator
 from operators.arrays import as_matrix, namespace, placeholder
 from operators.checks import check_rank, check_shape, require
 from operators.gradient import Refusal, frozen_table
+from operators.primitives import multiply_add
 from operators.registry import GradientMaker, Kernel
 from operators.sparse.segments import ByLengths, Segments, look_up, row_count, weighted
 from operators.types import Shape
@@ -63,8 +64,11 @@ def _check_bytes(table: Array) -> None:
 
 
 def _scaled(codes: Array, scale_and_bias: Array) -> Array:
-    wide = scale_and_bias.astype(np.float64)  # one rounding, like a fused multiply-add
-    return (codes * wide[..., :1] + wide[..., 1:]).astype(np.float32)
+    return multiply_add(codes, scale_and_bias[..., :1], scale_and_bias[..., 1:])
+
+
+def _interleaved(planes: Array) -> Array:
+    return planes.swapaxes(-1, -2).reshape(*planes.shape[:-2], planes.shape[-2] * planes.shape[-1])
 
 
 @dataclass(frozen=True)
@@ -98,17 +102,19 @@ class Fused:
         tail = np.concatenate([scale, bias], axis=-1).astype(self.scale_type, order="C").view(np.uint8)
         return np.concatenate([(groups << self._shifts(x)).sum(-1, dtype=np.uint8), tail], axis=-1)
 
-    def unpack(self, table: Array) -> Array:
+    def planes(self, table: Array) -> Array:
+        """[..., codes in a byte, bytes]: neighbours come from neighbouring bytes, which suits vector instructions."""
         _check_bytes(table)
-        shape = self.unpacked_shape(table)
-        codes = (table[..., : -self.tail, None] >> self._shifts(table)) & (2**self.bits - 1)
-        return _scaled(codes.reshape(shape), table[..., -self.tail :].copy().view(self.scale_type))
+        self.unpacked_shape(table)
+        codes = (table[..., None, : -self.tail] >> self._shifts(table)[:, None]) & (2**self.bits - 1)
+        return _scaled(codes, table[..., None, -self.tail :].copy().view(self.scale_type))
 
     def look_up(self, table: Array, indices: Array) -> Array:
+        """The planes of some rows."""
         _check_bytes(table)
         check_rank(table, 2)
         self.unpacked_shape(table)
-        return self.unpack(look_up(table, indices))
+        return self.planes(look_up(table, indices))
 
     def _shifts(self, beside: Array) -> Array:
         return namespace(beside).arange(0, 8, self.bits, dtype=np.uint8)
@@ -152,7 +158,7 @@ def _declare_conversions(stem: str, fused: Fused, half: str, half_type: type[np.
             return placeholder(fused.packed_shape(x), np.uint8)
 
         def unpack(table: Index) -> Array:
-            return fused.unpack(table).astype(dtype, copy=False)
+            return _interleaved(fused.planes(table)).astype(dtype, copy=False)
 
         summary = f"Quantises each row to {words}."
         if fused.bits < 8:
@@ -166,7 +172,7 @@ def _declare_conversions(stem: str, fused: Fused, half: str, half_type: type[np.
 
 
 def _segments(lengths: Array, rows: Array) -> Segments:
-    return ByLengths().segments(lengths, len(rows), "indices")
+    return ByLengths().segments(lengths, rows.shape[0], "indices")
 
 
 def _declare_pooling(fused: Fused) -> None:
@@ -175,15 +181,15 @@ def _declare_pooling(fused: Fused) -> None:
 
     def total(table: Index, indices: Index, lengths: Index) -> Array:
         rows = fused.look_up(table, indices)
-        return _segments(lengths, rows).sum(rows)
+        return _interleaved(_segments(lengths, rows).sum(rows))
 
     def mean(table: Index, indices: Index, lengths: Index) -> Array:
         rows = fused.look_up(table, indices)
-        return _segments(lengths, rows).mean(rows)
+        return _interleaved(_segments(lengths, rows).mean(rows))
 
     def weighted_total(table: Index, weights: AnyReal, indices: Index, lengths: Index) -> Array:
         rows = weighted(fused.look_up(table, indices), weights)
-        return _segments(lengths, rows).sum(rows)
+        return _interleaved(_segments(lengths, rows).sum(rows))
 
     suffix = f"Fused{fused.bits}BitRowwise"
     for reduction, kernel in (("Sum", total), ("Mean", mean), ("WeightedSum", weighted_total)):
@@ -209,7 +215,7 @@ for _fused in (Fused(4, np.float16), Fused(2, np.float16)):
 )
 def gather_fused(table: Index, indices: Index) -> Array:
     """Looks up rows of a fused 8-bit table, and restores them to float32."""
-    return _EIGHT_BITS.look_up(table, indices)
+    return _interleaved(_EIGHT_BITS.look_up(table, indices))
 
 
 @operator(

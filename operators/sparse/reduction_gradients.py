@@ -55,7 +55,7 @@ def _declare_weighted(name: str, family: type[Cut]) -> None:
 
 
 def _declare_counted(name: str, spread: Spread) -> None:
-    @operator(name, shape=lambda dy, lengths, items: _rows_like(dy, row_count(items)))
+    @operator(name, spreads=True, shape=lambda dy, lengths, items: _rows_like(dy, row_count(items)))
     def backward(dy: AnyReal, lengths: Index, items: Array) -> Array:
         """The gradient of each reduced row. The last input only says how many there are."""
         return spread(_BY_LENGTHS.segments_of_gradient(lengths, dy, row_count(items)), dy)
@@ -70,7 +70,9 @@ for _prefix in ("", "Sparse"):
         _declare_weighted(f"{_prefix}{_cut.family}WeightedSumGradient", _cut)
 
 
-@operator("SparseLengthsIndicesInGradientWeightedSumGradient", shape=_weighted_shape, ignores=_FOR_THE_MAKER)
+@operator(
+    "SparseLengthsIndicesInGradientWeightedSumGradient", shape=_weighted_shape, spreads=True, ignores=_FOR_THE_MAKER
+)
 def weighted_look_up_gradient(weights: AnyReal, dy: AnyReal, lengths: Index, indices: Index) -> Array:
     """The gradient of each looked-up row."""
     return weighted(spread_sum(_BY_LENGTHS.segments_of_gradient(lengths, dy, row_count(indices)), dy), weights)
@@ -84,7 +86,7 @@ def _both_shapes(weights: Array, dy: Array, *_: Array) -> tuple[Array, Array]:
 def rows_and_weights_gradient(weights: AnyReal, dy: AnyReal, lengths: Index, rows: AnyReal) -> tuple[Array, Array]:
     """The gradients of the rows and of their weights."""
     spread = spread_sum(_BY_LENGTHS.segments_of_gradient(lengths, dy, row_count(rows)), dy)
-    check_shape(dy, (len(dy), *rows.shape[1:]))
+    check_shape(dy, (dy.shape[0], *rows.shape[1:]))
     return weighted(spread, weights), as_matrix(spread * rows).sum(1).astype(weights.dtype, copy=False)
 
 

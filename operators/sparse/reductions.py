@@ -45,7 +45,7 @@ def _kernel(reduce: Reduce, sparse: bool) -> Kernel:
 
     def of_table(table: AnyReal, indices: Index, key: Index, *, cut: Cut) -> Array:
         rows = _pooled(table, indices)
-        return reduce(cut.segments(key, len(rows), "indices"), rows)
+        return reduce(cut.segments(key, rows.shape[0], "indices"), rows)
 
     return of_table if sparse else of_rows
 
@@ -58,7 +58,7 @@ def _weighted_kernel(sparse: bool) -> Kernel:
         table: AnyReal, weights: AnyReal, indices: Index, key: Index, *, cut: Cut, grad_on_weights: bool = False
     ) -> Array:
         rows = weighted(_pooled(table, indices), weights)
-        return cut.segments(key, len(rows), "indices").sum(rows)
+        return cut.segments(key, rows.shape[0], "indices").sum(rows)
 
     return of_table if sparse else of_rows
 

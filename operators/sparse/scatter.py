@@ -9,8 +9,9 @@ import numpy as np
 from operators import Alike, Array, Context, Gradient, Index, Number, Rate, Real, operator
 from operators.arrays import along_rows, on_device, placeholder
 from operators.checks import check_indices, check_size, require
-from operators.primitives import scatter_add
-from operators.sparse.segments import filled, id_count, last_occurrences, row_count
+from operators.core.stand_ins import primitive
+from operators.primitives import assign_rows, scatter_add
+from operators.sparse.segments import filled, id_count, row_count
 from operators.types import Shape
 
 
@@ -67,12 +68,12 @@ def _as_rows(slices: Array, table: Array, indices: Array) -> Array:
 def scatter_assign(table: Alike, indices: Index, slices: Alike) -> Array:
     """Overwrites the table's rows at `indices`. Of a repeated index, the last one wins."""
     check_indices(indices, row_count(table))
-    ids = indices.ravel()
-    table[ids] = _as_rows(slices, table, indices)[last_occurrences(ids)]
+    assign_rows(table, indices.ravel(), _as_rows(slices, table, indices))
     return table
 
 
-def _scale_rows(table: Array, ids: Array, factor: Array) -> None:
+@primitive
+def scale_rows(table: Array, ids: Array, factor: Array) -> None:
     """Scales a row once for each time that it is named, as Caffe2 does."""
     if not on_device(factor) and factor == 1:
         return
@@ -93,7 +94,7 @@ def scatter_weighted_sum(
         require(rows.dtype == table.dtype, f"is {rows.dtype}, but must be {table.dtype} like the table", rows)
         require(factor.size == 1 and factor.dtype.kind == "f", "must be one floating-point number", factor)
         terms.append(_as_rows(rows, table, indices) * factor.reshape(()).astype(table.dtype))
-    _scale_rows(table, indices.ravel(), table_weight.reshape(()).astype(table.dtype))
+    scale_rows(table, indices.ravel(), table_weight.reshape(()).astype(table.dtype))
     for term in terms:
         scatter_add(table, indices, term)
     return table

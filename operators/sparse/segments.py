@@ -8,6 +8,7 @@ import numpy as np
 from operators.arrays import along_rows, namespace, to_host
 from operators.checks import check_indices, check_lengths, check_rank, check_shape, require
 from operators.context import Context
+from operators.core.stand_ins import primitive
 from operators.errors import BadInput
 from operators.primitives import segment_ids, segment_max, segment_sum
 from operators.types import Array, Shape
@@ -31,7 +32,7 @@ class Segments(NamedTuple):
         return np.where(along_rows(self.sizes() > 0, largest), largest, 0).astype(rows.dtype, copy=False)
 
     def sizes(self) -> Array:
-        return segment_sum(namespace(self.ids).ones(len(self.ids), np.int64), self.ids, self.total)
+        return segment_sum(namespace(self.ids).ones(self.ids.shape[0], np.int64), self.ids, self.total)
 
     def per_row(self, totals: Array) -> Array:
         """Each segment's value divided by its size. An empty segment keeps its value."""
@@ -70,11 +71,11 @@ class ByLengths(Cut):
 
     def count(self, key: Array) -> int:
         check_rank(key, 1)
-        return len(key)
+        return key.shape[0]
 
     def segments(self, key: Array, items: int, of: str = "rows") -> Segments:
         check_lengths(key, items, of)
-        return Segments(segment_ids(key, items), len(key))
+        return Segments(segment_ids(key, items), key.shape[0])
 
     def items(self, key: Array) -> int:
         return total_length(key)
@@ -129,14 +130,16 @@ def at_least_float32(rows: Array) -> Array:
 
 def row_count(x: Array) -> int:
     check_rank(x, 1, or_more=True)
-    return len(x)
+    return x.shape[0]
 
 
+@primitive
 def id_count(ids: Array) -> int:
     """One more than the largest id."""
     return max(int(to_host(ids.max())) + 1, 0) if ids.size else 0
 
 
+@primitive
 def total_length(lengths: Array) -> int:
     """The sum of `lengths`, none of which may be negative."""
     values = to_host(lengths)
@@ -146,7 +149,7 @@ def total_length(lengths: Array) -> int:
 
 
 def check_rows(x: Array, count: int, of: str) -> None:
-    require(row_count(x) == count, f"has {len(x)} rows, but there are {count} {of}", x)
+    require(row_count(x) == count, f"has {x.shape[0]} rows, but there are {count} {of}", x)
 
 
 def refuse_first(faults: Array, subject: Array, rule: str) -> None:
@@ -178,15 +181,6 @@ def places(lengths: Array, total: int) -> tuple[Array, Array]:
     """For each of `total` items, its segment and its position in it. The lengths have been checked."""
     ids = segment_ids(lengths, total)
     return ids, namespace(lengths).arange(total) - starts(lengths)[ids]
-
-
-def last_occurrences(ids: Array) -> Array:
-    """For each position of a vector, the last position that holds the same id.
-
-    On a GPU any write to a repeated index may win, so all of them must write the last value.
-    """
-    order = np.argsort(ids, kind="stable")
-    return order[np.searchsorted(ids[order], ids, side="right") - 1]
 
 
 def spans(first: Array, lengths: Array) -> Array:

@@ -12,6 +12,7 @@ from operators.gradient import no_gradient
 from operators.math.declare import gradient_of
 from operators.math.functions import keep
 from operators.primitives import segment_ids
+from operators.sparse.segments import id_count
 
 
 @operator("OneHot", sized_by=(1,), host_inputs=(1,))
@@ -19,7 +20,7 @@ def one_hot(indices: Index, size: Index, *, context: Context) -> Array:
     """A float32 row for each index, as wide as the second input says, with a 1 at that index."""
     check_rank(indices, 1)
     check_size(size, 1)
-    y = context.empty((len(indices), to_host(size).item()), np.float32)
+    y = context.empty((indices.shape[0], to_host(size).item()), np.float32)
     check_indices(indices, y.shape[1], "classes")
     y[...] = indices[:, None] == context.xp.arange(y.shape[1])
     return y
@@ -46,7 +47,7 @@ def batch_one_hot(x: Alike, lengths: Index, values: Alike) -> Array:
 def _passed(x: Array, lengths: Array, boundaries: Array, passes: Callable[[Array, Array], Array]) -> Array:
     """How many of its column's ascending boundaries each element passes: one binary search for all at once."""
     starts, count = np.cumsum(lengths) - lengths, namespace(x).zeros(x.shape, np.int64)
-    for bit in reversed(range(int(to_host(lengths).max(initial=0)).bit_length())):
+    for bit in reversed(range(int(max(id_count(lengths) - 1, 0)).bit_length())):
         trial = count + (1 << bit)
         boundary = boundaries[np.minimum(starts + trial, boundaries.size) - 1]
         count = np.where((trial <= lengths) & passes(x, boundary), trial, count)
@@ -64,8 +65,8 @@ def batch_bucket_one_hot(x: Real, lengths: Index, boundaries: Real) -> Array:
     lowest = _passed(x, lengths, boundaries.ravel(), np.greater)
     highest = _passed(x, lengths, boundaries.ravel(), lambda value, boundary: ~(value < boundary))
     xp = namespace(x)
-    y = xp.zeros((len(x), boundaries.size + lengths.size), x.dtype)
-    y[xp.arange(len(x))[:, None], np.cumsum(lengths + 1) - (lengths + 1) + (lowest + highest) // 2] = 1
+    y = xp.zeros((x.shape[0], boundaries.size + lengths.size), x.dtype)
+    y[xp.arange(x.shape[0])[:, None], np.cumsum(lengths + 1) - (lengths + 1) + (lowest + highest) // 2] = 1
     return y
 
 
@@ -96,7 +97,7 @@ def _neighbours(x: Array, samples: Array, lengths: Array) -> tuple[tuple[Array, 
     """The (value, percentile) pairs on either side of each element. Beyond the ends they are the same pair."""
     check_rank(samples, 2)
     require(samples.shape[1] == 2, f"has {samples.shape[1]} columns, but must hold (value, percentile) pairs", samples)
-    _check_features(x, lengths, len(samples), "pairs")
+    _check_features(x, lengths, samples.shape[0], "pairs")
     require(to_host(lengths).all(), "holds a 0, but each column needs at least one pair", lengths)
     values, ranks = samples[:, 0], samples[:, 1]
     below, starts = _passed(x, lengths, values, np.greater), np.cumsum(lengths) - lengths

@@ -172,6 +172,10 @@ def range_fill(like: Array | None = None, *, extent: Extent, context: Context) -
     return y
 
 
+def _whole(number: Any) -> int:
+    return int(number) if number.dtype.kind == "f" else number.item()
+
+
 @operator("Range", sized_by=(0, 1, 2), host_inputs=(0, 1, 2))
 def range_(first: Number, stop: Number | None = None, step: Number | None = None, *, context: Context) -> Array:
     """Evenly spaced numbers, from the inputs (stop), (start, stop) or (start, stop, step)."""
@@ -179,10 +183,13 @@ def range_(first: Number, stop: Number | None = None, step: Number | None = None
     for bound in given:
         check_size(bound, 1)
         require(np.isfinite(to_host(bound)).all(), "must be finite", bound)
-    bounds = [to_host(bound).ravel()[0] for bound in given]
-    start, end, stride = [first.dtype.type(0), *bounds, 1] if stop is None else [*bounds, 1][:3]
+    bounds, one = [to_host(bound).ravel()[0] for bound in given], first.dtype.type(1)
+    start, end, stride = [first.dtype.type(0), *bounds, one] if stop is None else [*bounds, one][:3]
     require(stride != 0, "is the step, and must not be 0", step)
-    count = math.ceil((end - start) / stride) if first.dtype.kind == "f" else -((int(start) - int(end)) // int(stride))
+    if first.dtype.kind == "f":
+        count = math.ceil((end - start) / stride)
+    else:
+        count = -((_whole(start) - _whole(end)) // _whole(stride))
     y = context.empty((max(count, 0),), first.dtype)
     y[...] = context.xp.arange(y.size).astype(y.dtype) * stride + start
     return y

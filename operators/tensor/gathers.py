@@ -7,7 +7,7 @@ import numpy as np
 from operators import Array, BadInput, Gradient, GradientSlice, Index, Real, operator
 from operators.arrays import canonical_axis, namespace, placeholder
 from operators.checks import check_indices, check_rank, check_shape, require
-from operators.primitives import segment_sum
+from operators.primitives import segment_sum, sum_picks
 from operators.types import Shape
 
 
@@ -26,7 +26,7 @@ def _gathered_shape(data: Array, indices: Array, axis: int, match_outer: bool) -
 def _checked(indices: Array, count: int, axis: int, wrap: bool) -> Array:
     """The indices, with negative ones counted from the end if they may wrap."""
     positions = indices
-    if wrap and indices.size and bool(indices.min() < 0):
+    if wrap and bool((indices < 0).any()):
         positions = np.where((indices < 0) & (indices >= -count), indices.astype(np.int64) + count, indices)
     try:
         check_indices(positions, count, "rows" if axis == 0 else f"positions on axis {axis}")
@@ -82,8 +82,12 @@ def batch_gather_gradient(data: Array, indices: Index, dy: Real, *, axis: int = 
     """Adds each gathered slice's gradient into the place that it came from."""
     axis = canonical_axis(axis, data)
     check_shape(dy, _gathered_shape(data, indices, axis, match_outer))
-    matrix, rows = _as_rows(data, _checked(indices, data.shape[axis], axis, wrap=True), axis, match_outer)
-    return segment_sum(dy.reshape(rows.size, matrix.shape[1]), rows, len(matrix)).reshape(data.shape)
+    indices = _checked(indices, data.shape[axis], axis, wrap=True)
+    if not match_outer:
+        slices = dy.reshape(math.prod(data.shape[:axis]), indices.size, math.prod(data.shape[axis + 1 :]))
+        return sum_picks(slices, indices.ravel(), data.shape[axis]).reshape(data.shape)
+    matrix, rows = _as_rows(data, indices, axis, match_outer)
+    return segment_sum(dy.reshape(rows.size, matrix.shape[1]), rows, matrix.shape[0]).reshape(data.shape)
 
 
 @gather.gradient
@@ -101,7 +105,7 @@ def _(g: Gradient) -> None:
 def _check_one_per_row(indices: Array, rows: Array) -> None:
     check_rank(rows, 1, or_more=True)
     check_shape(indices, rows.shape[:1])
-    check_indices(indices, len(rows))
+    check_indices(indices, rows.shape[0])
 
 
 @operator("BatchPermutation")
@@ -115,7 +119,7 @@ def batch_permutation(x: Array, indices: Index) -> Array:
 def batch_permutation_gradient(indices: Index, dy: Real) -> Array:
     """Returns each row to where it came from."""
     _check_one_per_row(indices, dy)
-    return segment_sum(dy, indices, len(dy))
+    return segment_sum(dy, indices, dy.shape[0])
 
 
 @batch_permutation.gradient

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
-from operators.arrays import canonical_axis, namespace
+from operators.arrays import canonical_axis, from_sizes, namespace
 from operators.checks import check_shape, require
 from operators.sparse.segments import one_row_per_id
 from operators.tensor.extent import integers
@@ -64,7 +64,7 @@ def _concat(first: Array, *others: Array, seam: Seam, sparse_part: str = "") -> 
     _check_joinable(parts, axis, seam.is_new)
     if seam.is_new:
         return np.stack(parts, axis), np.ones(len(parts), np.int32)
-    return np.concatenate(parts, axis), np.array([part.shape[axis] for part in parts], np.int32)
+    return np.concatenate(parts, axis), from_sizes(tuple(part.shape[axis] for part in parts), np.int32)
 
 
 @operator("Append", updates=[(0, 0)])

@@ -1,7 +1,6 @@
 """Tensors of random numbers. They are drawn on the host, so that a seed gives the same ones on every device."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,17 +16,7 @@ from operators.tensor import twister
 from operators.tensor.extent import FILL, Extent, filled_with, shape_input
 from operators.types import Shape
 
-_CHUNK = 1 << 16  # temporaries stay in the cache, however large the table
 _FLOATS = filled_with(np.float32)
-
-
-def _drawn(context: Context, shape: Shape, dtype: DTypeLike, draw: Callable[..., Array], *parameters: Any) -> Array:
-    y = context.empty(shape, dtype)
-    flat = y.reshape(-1)
-    for start in range(0, flat.size, _CHUNK):
-        part = flat[start : start + _CHUNK]
-        part[...] = context.xp.asarray(draw(context, part.size, *parameters))
-    return y
 
 
 def _check_interval(low: float, high: float, dtype: DTypeLike) -> None:
@@ -63,7 +52,7 @@ def uniform_fill(
 ) -> Array:
     """Floats drawn evenly between `min` and `max`, which may also come as a second and a third input."""
     shape, low, high = _interval(extent.of(like), np.float32, bounds, min, max)
-    return _drawn(context, shape, np.float32, twister.uniform, low, high)
+    return twister.drawn(context, shape, np.float32, twister.uniform, low, high)
 
 
 def _like(total: Array, bound: Array) -> Array:
@@ -90,14 +79,14 @@ def uniform_int_fill(
 ) -> Array:
     """Integers drawn evenly from `min` to `max` inclusive, which may also come as a second and a third input."""
     shape, low, high = _interval(extent.of(like), np.int32, bounds, min, max)
-    return _drawn(context, shape, np.int32, twister.whole, low, high)
+    return twister.drawn(context, shape, np.int32, twister.whole, low, high)
 
 
 @operator("Float16UniformFill", shape=lambda *, shape, **_: placeholder(shape, np.float16))
 def float16_uniform_fill(*, shape: Ints = (), min: float = 0.0, max: float = 1.0, context: Context) -> Array:
     """Floats drawn evenly between `min` and `max`, rounded to float16."""
     _check_interval(min, max, np.float16)
-    return _drawn(context, shape, np.float16, twister.uniform, min, max)
+    return twister.drawn(context, shape, np.float16, twister.uniform, min, max)
 
 
 @operator("GaussianFill", shape=_FLOATS, **FILL)
@@ -106,7 +95,7 @@ def gaussian_fill(
 ) -> Array:
     """Floats from a normal distribution."""
     require(std >= 0, f"'std' is {std}, but cannot be negative")
-    return _drawn(context, extent.of(like), np.float32, twister.normal, mean, std)
+    return twister.drawn(context, extent.of(like), np.float32, twister.normal, mean, std)
 
 
 def _fan(shape: Shape, axis: int) -> int:
@@ -120,14 +109,14 @@ def xavier_fill(like: Array | None = None, *, extent: Extent, context: Context) 
     """Floats drawn evenly within ±√(3 / fan-in), where the fan-in is the size without the first axis."""
     shape = extent.of(like)
     limit = math.sqrt(np.float32(3 / _fan(shape, 0)))
-    return _drawn(context, shape, np.float32, twister.uniform, -limit, limit)
+    return twister.drawn(context, shape, np.float32, twister.uniform, -limit, limit)
 
 
 @operator("MSRAFill", shape=_FLOATS, **FILL)
 def msra_fill(like: Array | None = None, *, extent: Extent, context: Context) -> Array:
     """Normal floats of variance 2 / fan-out, where the fan-out is the size without the second axis."""
     shape = extent.of(like)
-    return _drawn(context, shape, np.float32, twister.normal, 0.0, math.sqrt(2 / _fan(shape, 1)))
+    return twister.drawn(context, shape, np.float32, twister.normal, 0.0, math.sqrt(2 / _fan(shape, 1)))
 
 
 def _distinct(context: Context, count: int, low: int, high: int, avoided: Array) -> Array:

@@ -9,7 +9,7 @@ from operators.tensor import twister
 
 
 def _targets(totals: Array, count: int, context: Context) -> Array:
-    return context.xp.asarray(twister.uniform(context, count)) * totals
+    return twister.drawn(context, (count,), np.float32, twister.uniform) * totals
 
 
 def _sample_shape(weights: Array, values: Array | None = None, *, context: Context) -> tuple[Array, ...]:

@@ -8,14 +8,14 @@ from operators import Array, Index, operator
 from operators.arrays import namespace
 from operators.checks import check_rank, require
 from operators.gradient import no_gradient
+from operators.primitives import distinct_ids
 from operators.tensor.fills import as_elements
 
 
 @operator("Unique", outputs=(1, 2), sized_by=(0,))
 def unique(values: Index) -> tuple[Array, Array]:
     """The distinct values in ascending order, and the position among them of each element."""
-    distinct, positions = np.unique(values.ravel(), return_inverse=True)
-    return distinct, positions.astype(np.int32).reshape(values.shape)
+    return distinct_ids(values)
 
 
 @operator("FindDuplicateElements", sized_by=(0,))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from operators import Array, BadInput, Context, Gradient, Index, Ints, operator
-from operators.arrays import as_matrix, canonical_axis
+from operators.arrays import as_matrix, canonical_axis, from_sizes
 from operators.checks import check_rank, check_size, require
 from operators.gradient import no_gradient
 from operators.tensor.extent import integers
@@ -45,10 +45,10 @@ def reshape(x: Array, sizes: Index | None = None, *, shape: Ints | None = None) 
     """X in a new shape, and its old one. A size of 0 keeps X's, and -1 takes what is left."""
     if sizes is not None:
         require(shape is None, "the shape comes from an input or from the argument 'shape', but both are given")
-        return x.reshape(_resolved(x, integers(sizes))), np.array(x.shape, sizes.dtype)
+        return x.reshape(_resolved(x, integers(sizes))), from_sizes(x.shape, sizes.dtype)
     if shape is None:
         raise BadInput("the new shape is missing: give the argument 'shape' or a second input")
-    return x.reshape(_resolved(x, shape)), np.array(x.shape, np.int64)
+    return x.reshape(_resolved(x, shape)), from_sizes(x.shape, np.int64)
 
 
 @reshape.gradient
@@ -111,8 +111,10 @@ squeeze.gradient(applying(expand_dims))
 def prepend_dim(x: Array, *, dim_size: int) -> Array:
     """X with its first axis cut in two, of which the first has size `dim_size`."""
     check_rank(x, 1, or_more=True)
-    require(dim_size > 0 and len(x) % dim_size == 0, f"has {len(x)} rows, which are not {dim_size} equal parts", x)
-    return x.reshape(dim_size, len(x) // dim_size, *x.shape[1:])
+    require(
+        dim_size > 0 and x.shape[0] % dim_size == 0, f"has {x.shape[0]} rows, which are not {dim_size} equal parts", x
+    )
+    return x.reshape(dim_size, x.shape[0] // dim_size, *x.shape[1:])
 
 
 @operator("MergeDim", in_place=_IN_PLACE)
@@ -129,7 +131,7 @@ prepend_dim.gradient(applying(merge_dim))
 def shape_(x: Array, *, axes: Ints = (), context: Context) -> Array:
     """X's sizes as int64: all of them, or those of `axes`."""
     sizes = [x.shape[canonical_axis(axis, x)] for axis in axes] if axes else x.shape
-    return context.xp.asarray(np.array(sizes, np.int64))
+    return context.xp.asarray(from_sizes(tuple(sizes), np.int64))
 
 
 @operator("Size", gradient_maker=no_gradient, from_shapes=(0,))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from operators import Array, BadInput, Context, Gradient, Index, Number, operator
-from operators.arrays import canonical_axis, to_host
+from operators.arrays import broadcast_shapes, canonical_axis, to_host
 from operators.checks import check_size, require
 from operators.tensor.extent import integers
 from operators.tensor.makers import moving
@@ -85,7 +85,7 @@ def expand(x: Array, shape: Index, *, context: Context) -> Array:
     """X broadcast against the shape in the second input, where -1 keeps X's size."""
     wanted = integers(shape)
     try:
-        full = np.broadcast_shapes(x.shape, tuple(1 if size == -1 else size for size in wanted))
+        full = broadcast_shapes(x.shape, tuple(1 if size == -1 else size for size in wanted))
     except ValueError:
         raise BadInput(f"has shape {list(x.shape)}, which does not broadcast against {list(wanted)}", x) from None
     y = context.empty(full, x.dtype)

@@ -7,7 +7,9 @@ import numpy as np
 from operators import Array, BadInput, Context, Gradient, Index, Number, Real, operator
 from operators.arrays import as_matrix, canonical_axis, namespace, placeholder, to_host
 from operators.checks import check_indices, check_rank, check_shape, check_size
+from operators.core.stand_ins import primitive
 from operators.primitives import segment_ids, segment_sum
+from operators.sparse.segments import filled
 
 
 def _descending(rows: Array) -> Array:
@@ -15,7 +17,8 @@ def _descending(rows: Array) -> Array:
     return rows.shape[1] - 1 - np.argsort(rows[:, ::-1], axis=1, kind="stable")[:, ::-1]
 
 
-def _largest(rows: Array, k: int) -> Array:
+@primitive
+def largest_places(rows: Array, k: int) -> Array:
     """The first k columns of `_descending`, sorting only the elements that can be among them."""
     width = rows.shape[1]
     if not 0 < k < width or not rows.size:
@@ -61,11 +64,12 @@ def top_k(
     axis, k = canonical_axis(axis, x), _how_many(count, k)
     last = np.moveaxis(x, axis, -1)
     rows = as_matrix(last, last.ndim - 1)
-    found = _largest(rows, k)
-    values, indices = context.empty((len(rows), k), x.dtype), context.empty((len(rows), k), np.int64)
-    values.fill(0)
-    indices.fill(-1)
-    values[:, : found.shape[1]], indices[:, : found.shape[1]] = np.take_along_axis(rows, found, 1), found
+    found = largest_places(rows, k)
+    values, indices = np.take_along_axis(rows, found, 1), found
+    if k > rows.shape[1]:
+        shape = rows.shape[0], k - rows.shape[1]
+        values = np.concatenate([values, filled(context, shape, x.dtype)], 1)
+        indices = np.concatenate([indices, filled(context, shape, indices.dtype, -1)], 1)
     values, indices = (np.moveaxis(part.reshape(*last.shape[:-1], k), -1, axis) for part in (values, indices))
     return values, indices, _flat_positions(indices, axis, x.shape[axis])
 
@@ -77,7 +81,7 @@ def top_k_gradient(dy: Real, indices: Index, x: Array, *, axis: int = -1) -> Arr
     check_rank(dy, x.ndim)
     check_shape(dy, (*x.shape[:axis], dy.shape[axis], *x.shape[axis + 1 :]))
     check_shape(indices, dy.shape)
-    if x.size and dy.size and bool(indices.max() >= x.shape[axis]):
+    if x.size and dy.size and bool((indices.astype(np.int64, copy=False) >= x.shape[axis]).any()):
         check_indices(indices, x.shape[axis], f"positions on axis {axis}")
     slots = _flat_positions(indices, axis, x.shape[axis]) + 1  # padding goes to a slot that is then dropped
     return segment_sum(dy.ravel(), slots, x.size + 1)[1:].reshape(x.shape)
@@ -104,7 +108,7 @@ def _rows_and_counts(x: Array, counts: Array) -> tuple[Array, Array]:
 def flexible_top_k(x: Number, counts: Index) -> tuple[Array, Array]:
     """The largest along the last axis and their indices, as flat vectors. Each row has its own k."""
     rows, wanted = _rows_and_counts(x, counts)
-    found = _largest(rows, int(wanted.max(initial=0)))
+    found = largest_places(rows, int(wanted.max(initial=0)))
     kept = namespace(x).arange(found.shape[1]) < counts.reshape(-1, 1)
     return np.take_along_axis(rows, found, 1)[kept], found[kept]
 

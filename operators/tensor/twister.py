@@ -1,10 +1,31 @@
 """Turns the Mersenne Twister's 32-bit words into the very numbers that Caffe2 makes of them."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from numpy.typing import DTypeLike
 
 from operators import Array, Context
+from operators.core.stand_ins import primitive
+from operators.types import Shape
 
-_FRACTION_BITS = 24
+_FRACTION_BITS, _DOUBLE_BITS = 24, 53
+_CHUNK = 1 << 16  # temporaries stay in the cache, however large the table
+
+
+def fill(context: Context, flat: Array, draw: Callable[..., Array], *parameters: Any) -> None:
+    for start in range(0, flat.size, _CHUNK):
+        part = flat[start : start + _CHUNK]
+        part[...] = context.xp.asarray(draw(context, part.size, *parameters))
+
+
+@primitive
+def drawn(context: Context, shape: Shape, dtype: DTypeLike, draw: Callable[..., Array], *parameters: Any) -> Array:
+    """A tensor of what `draw`, one of the functions below, gives."""
+    y = context.empty(shape, dtype)
+    fill(context, y.reshape(-1), draw, *parameters)
+    return y
 
 
 def _words(context: Context, count: int) -> Array:
@@ -20,6 +41,13 @@ def uniform(context: Context, count: int, low: float = 0.0, high: float = 1.0) -
     fractions *= np.float32(high) - np.float32(low)
     fractions += np.float32(low)
     return fractions
+
+
+def chance(context: Context, count: int, probability: float) -> Array:
+    """bool, from the low 53 bits of each pair of words."""
+    draws = context.random.integers(2**64, size=count, dtype=np.uint64)
+    draws &= 2**_DOUBLE_BITS - 1
+    return draws < int(probability * 2**_DOUBLE_BITS)
 
 
 def normal(context: Context, count: int, mean: float, std: float) -> Array:

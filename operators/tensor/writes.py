@@ -5,7 +5,7 @@ import numpy as np
 from operators import Alike, Array, Gradient, GradientSlice, Index, operator
 from operators.arrays import canonical_axis, namespace
 from operators.checks import check_indices, check_rank, check_shape, require
-from operators.sparse.segments import last_occurrences
+from operators.primitives import assign_rows
 
 
 @operator("Scatter", in_place=[(0, 0)], shape=lambda data, *_, **__: data)
@@ -23,7 +23,7 @@ def scatter(data: Alike, indices: Index, updates: Alike, *, axis: int = 1) -> Ar
         own = namespace(data).arange(size).reshape((size,) + (1,) * (data.ndim - position - 1))
         cells = cells * data.shape[position] + (indices if position == axis else own)
     y, cells = data.copy(), cells.ravel()
-    y.reshape(-1)[cells] = updates[tuple(map(slice, indices.shape))].ravel()[last_occurrences(cells)]
+    assign_rows(y.reshape(-1), cells, updates[tuple(map(slice, indices.shape))].ravel())
     return y
 
 
@@ -33,7 +33,7 @@ def copy_rows_to_tensor(table: Alike, indices: Index, row: Alike) -> Array:
     check_rank(table, 2)
     check_rank(indices, 1)
     check_shape(row, table.shape[1:])
-    check_indices(indices, len(table))
+    check_indices(indices, table.shape[0])
     table[indices] = row
     return table
 

@@ -13,7 +13,7 @@ from operators.vision.statistics import average, check_per_channel, moments, tot
 
 def _count(x: Array) -> int:
     """How many values a channel has."""
-    return len(x) * math.prod(x.shape[2:])
+    return x.shape[0] * math.prod(x.shape[2:])
 
 
 def _scale_and_shift(x: Array, scale: Array, shift: Array) -> Array:

@@ -99,7 +99,7 @@ def _conv_gradient(
 ) -> tuple[Array, ...]:
     """The gradients of W, of the bias unless `no_bias`, and of X."""
     geometry, order = conv_geometry(x, w, None, window, group), window.order
-    check_shape(dy, image_shape(len(x), len(w), geometry.output, order))
+    check_shape(dy, image_shape(x.shape[0], w.shape[0], geometry.output, order))
     x, w, dy = (channels_first(operand, order) for operand in (x, w, dy))
     dw = in_order(weight_gradient(x, dy, geometry, group), order)
     dx = in_order(input_gradient(dy, w, geometry, group), order) if wants_input_gradient(context, no_bias) else None

@@ -8,7 +8,7 @@ import numpy as np
 from operators import Array, Real, operator
 from operators.arrays import namespace, placeholder
 from operators.checks import check_rank, check_shape, require
-from operators.primitives import matmul, scatter_add
+from operators.primitives import matmul, scatter_add, steps_of
 from operators.vision.bilinear import Corners, blend, from_pixel_rows, pixel_rows
 from operators.vision.convolution import ENGINE_HINTS, check_groups, conv_geometry, filter_gradient, gradient_outputs
 from operators.vision.filtering import grouped
@@ -70,7 +70,7 @@ def deform_conv(
     """A convolution that reads X at points moved by (down, across) offsets; points outside X read as zero."""
     geometry = _check(x, offsets, w, b, window, group, deformable_group)
     y = namespace(x).empty((len(x), len(w), *geometry.output), x.dtype)
-    for n in range(len(x)):  # an image at a time bounds the memory
+    for n in steps_of(x):  # an image at a time bounds the memory
         columns = _Sampled(x[n], offsets[n], geometry, deformable_group).columns()
         y[n] = matmul(grouped(w, group), grouped(columns, group, 4)).reshape(y.shape[1:])
     return y if b is None else y + per_channel(b, y)
@@ -96,7 +96,7 @@ def deform_conv_gradient(
     geometry = _check(x, offsets, w, None, window, group, deformable_group)
     check_shape(dy, (len(x), len(w), *geometry.output))
     dx, d_offsets, dw = np.empty_like(x), np.empty_like(offsets), np.zeros_like(w)
-    for n in range(len(x)):
+    for n in steps_of(x):
         sampled, of_output = _Sampled(x[n], offsets[n], geometry, deformable_group), grouped(dy[n], group)
         columns = sampled.columns()
         dw += matmul(of_output, grouped(columns, group, 4).swapaxes(1, 2)).reshape(w.shape)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from operators.arrays import namespace
-from operators.primitives import matmul, uses_blas
+from operators.arrays import namespace, on_device
+from operators.core.stand_ins import primitive
+from operators.primitives import matmul
 from operators.types import Array
 from operators.vision.window import ALL, Geometry
 
@@ -29,12 +30,13 @@ def grouped(x: Array, groups: int, row_axes: int = 1) -> Array:
 def _filter_each_sample(filters: Array, columns: Array, samples: int) -> Array:
     """BLAS is given one sample at a time, as in Caffe2, so that equal samples give equal results."""
     groups, depth, width = columns.shape
-    if not uses_blas(columns) or samples < 2:
+    if on_device(columns) or samples < 2:
         return matmul(filters, columns)
     apart = columns.reshape(groups, depth, samples, width // samples).swapaxes(1, 2)
     return matmul(filters[:, None], apart).swapaxes(1, 2)
 
 
+@primitive
 def convolve(x: Array, w: Array, geometry: Geometry, groups: int) -> Array:
     """X is [batch, channels, *input] and W is [filters, channels / groups, *kernel]."""
     y = namespace(x).empty((len(x), len(w), *geometry.output), x.dtype)
@@ -46,6 +48,7 @@ def convolve(x: Array, w: Array, geometry: Geometry, groups: int) -> Array:
     return y
 
 
+@primitive
 def input_gradient(dy: Array, w: Array, geometry: Geometry, groups: int) -> Array:
     channels = w.shape[1] * groups
     padded, filters = geometry.blank(dy, (len(dy), channels)), grouped(w, groups).swapaxes(1, 2)
@@ -56,6 +59,7 @@ def input_gradient(dy: Array, w: Array, geometry: Geometry, groups: int) -> Arra
     return geometry.crop(padded)
 
 
+@primitive
 def weight_gradient(x: Array, dy: Array, geometry: Geometry, groups: int) -> Array:
     dw = namespace(x).zeros((dy.shape[1], x.shape[1] // groups, *geometry.kernel), x.dtype)
     padded = geometry.pad(x).swapaxes(0, 1)

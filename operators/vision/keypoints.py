@@ -40,7 +40,7 @@ def heatmap_max_keypoint(heatmaps: Real, boxes: Real, *, should_output_softmax: 
     best = maps.argmax(1)
     row, column = best // size, best % size
     rows, columns = (size - 1 - np.abs(size - 1 - np.abs(at[:, None] + xp.arange(-1, 2))) for at in (row, column))
-    patches = maps[xp.arange(len(maps))[:, None, None], rows[:, :, None] * size + columns[:, None, :]]
+    patches = maps[xp.arange(maps.shape[0])[:, None, None], rows[:, :, None] * size + columns[:, None, :]]
     dx, dy, score = _peak_of_quadratic(patches)
     peaks = np.stack([column + dx, row + dy]).reshape(2, count, keypoints)
     corners, sizes = boxes[:, :2].T[..., None], np.maximum(boxes[:, 2:4] - boxes[:, :2], 1).T[..., None]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
+from operators.arrays import namespace
 from operators.checks import check_shape, require
 from operators.vision.layout import channels_first, in_order, shape_of_first
 
@@ -22,11 +23,13 @@ class Response:
         require(self.size > 0, f"the argument 'size' is {self.size}, but must be at least 1")
         down, up = sorted(((self.size - 1) // 2, self.size // 2), reverse=mirrored)
         x = channels_first(x, self.order)
-        sums = x.copy()
-        for distance in range(1, min(down + 1, x.shape[1])):
-            sums[:, distance:] += x[:, :-distance]
-        for distance in range(1, min(up + 1, x.shape[1])):
-            sums[:, :-distance] += x[:, distance:]
+        channels = x.shape[1]
+        down, up = (min(reach, max(channels - 1, 0)) for reach in (down, up))
+        padded = namespace(x).zeros((x.shape[0], down + channels + up, *x.shape[2:]), x.dtype)
+        padded[:, down : down + channels] = x
+        sums = padded[:, :channels].copy()
+        for start in range(1, down + up + 1):
+            sums += padded[:, start : start + channels]
         return in_order(sums, self.order)
 
     def scale(self, x: Array) -> Array:

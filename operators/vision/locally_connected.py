@@ -31,7 +31,7 @@ class _Layer:
         self.order, self.group, self.filters = window.order, group, w.shape[rank]
         self.positions, self.depth = math.prod(self.geometry.output), math.prod(w.shape[rank + 1 :])
         self.bias_shape = (*self.geometry.output, self.filters)
-        self.output_shape = image_shape(len(x), self.filters, self.geometry.output, window.order)
+        self.output_shape = image_shape(x.shape[0], self.filters, self.geometry.output, window.order)
         check_shape(w, self.geometry.output + w.shape[rank:])
         if b is not None:
             check_shape(b, self.bias_shape)
@@ -45,8 +45,8 @@ class _Layer:
 
     def windows(self, x: Array) -> Array:
         columns = self.geometry.unfold(self.geometry.pad(channels_first(x, self.order)).swapaxes(0, 1))
-        by_position = columns.reshape(self.group * self.depth, len(x), self.positions).transpose(2, 0, 1)
-        return by_position.reshape(self.positions * self.group, self.depth, len(x))
+        by_position = columns.reshape(self.group * self.depth, x.shape[0], self.positions).transpose(2, 0, 1)
+        return by_position.reshape(self.positions * self.group, self.depth, x.shape[0])
 
 
 def _shape(x: Array, w: Array, b: Array | None = None, *, window: Window, group: int) -> Array:
@@ -56,7 +56,7 @@ def _shape(x: Array, w: Array, b: Array | None = None, *, window: Window, group:
 def _locally_connected(x: Real, w: Real, b: Real | None = None, *, window: Window, group: int = 1) -> Array:
     """A convolution whose weights and bias begin with the output's spatial axes."""
     layer = _Layer(x, w, b, window, group)
-    y = matmul(layer.weights(w), layer.windows(x)).reshape(*layer.bias_shape, len(x))
+    y = matmul(layer.weights(w), layer.windows(x)).reshape(*layer.bias_shape, x.shape[0])
     if b is not None:
         y += b[..., None]
     return in_order(np.moveaxis(y, (-1, -2), (0, 1)), window.order)

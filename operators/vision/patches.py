@@ -44,7 +44,7 @@ class Patches:
 def _columns_shape(x: Array, *, patches: Patches) -> Array:
     geometry = patches.resolve(x)
     depth = channels_first(x, patches.order).shape[1] * math.prod(geometry.kernel)
-    return placeholder(image_shape(len(x), depth, geometry.output, patches.order), x.dtype)
+    return placeholder(image_shape(x.shape[0], depth, geometry.output, patches.order), x.dtype)
 
 
 def _column_axes(order: str) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from operators import Array, Gradient, Index, Operator, Real, operator
 from operators.arrays import namespace, placeholder
 from operators.checks import check_shape, require
+from operators.core.stand_ins import primitive
 from operators.registry import Kernel
 from operators.vision.convolution import RANK_SUFFIXES
 from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first
@@ -34,7 +35,7 @@ def pool_geometry(x: Array, window: Window, *pooled: Array) -> Geometry:
 
 
 def _output_shape(x: Array, geometry: Geometry, order: str) -> tuple[int, ...]:
-    return image_shape(len(x), channels_first(x, order).shape[1], geometry.output, order)
+    return image_shape(x.shape[0], channels_first(x, order).shape[1], geometry.output, order)
 
 
 def _pool_shape(x: Array, *, window: Window, **_: Any) -> Array:
@@ -45,9 +46,12 @@ def _is_global(geometry: Geometry) -> bool:
     return geometry.kernel == geometry.padded
 
 
-def _reduce(padded: Array, geometry: Geometry, combine: Callable[..., Array], whole: Callable[..., Array]) -> Array:
+@primitive
+def over_windows(x: Array, geometry: Geometry, combine: np.ufunc, padding: float) -> Array:
+    """The sum or the maximum of each window, as `combine` is np.add or np.maximum."""
+    padded = geometry.pad(x, padding)
     if _is_global(geometry):
-        return whole(padded, axis=tuple(range(2, padded.ndim)), keepdims=True)
+        return (np.sum if combine is np.add else np.max)(padded, axis=tuple(range(2, padded.ndim)), keepdims=True)
     first, *others = geometry.taps()
     result = padded[first].copy()
     for tap in others:
@@ -55,24 +59,21 @@ def _reduce(padded: Array, geometry: Geometry, combine: Callable[..., Array], wh
     return result
 
 
-def _window_sums(x: Array, geometry: Geometry) -> Array:
-    return _reduce(geometry.pad(x), geometry, np.add, np.sum)
-
-
-def _spread(dy: Array, geometry: Geometry, share: Callable[[Any], Array] | None = None) -> Array:
-    """Adds each window's gradient to its inputs, times `share(tap)` if that is given."""
+@primitive
+def spread_over_windows(dy: Array, geometry: Geometry, own: Any = None, chosen: Any = None) -> Array:
+    """Adds each window's gradient to its inputs: to all, or to those whose `own` value is the window's `chosen`."""
+    padded = None if own is None else geometry.pad(own)
     dx = geometry.blank(dy, dy.shape[:2])
     taps: Iterable[Any] = [...] if _is_global(geometry) else geometry.taps()
     for tap in taps:
-        dx[tap] += dy if share is None else np.where(share(tap), dy, 0)
+        dx[tap] += dy if padded is None else np.where(padded[tap] == chosen, dy, 0)
     return geometry.crop(dx)
 
 
 def _max_pool(x: Real, *, window: Window) -> Array:
     """The largest value in each window."""
     geometry = pool_geometry(x, window)
-    padded = geometry.pad(channels_first(x, window.order), -np.inf)
-    y = _reduce(padded, geometry, np.maximum, np.max)
+    y = over_windows(channels_first(x, window.order), geometry, np.maximum, -np.inf)
     for axis, (size, before, stride) in enumerate(zip(geometry.input, geometry.before, geometry.strides), 2):
         if (y.shape[axis] - 1) * stride >= before + size:  # Caffe's legacy padding can leave the last window empty
             y.swapaxes(0, axis)[-1] = np.finfo(x.dtype).min
@@ -83,8 +84,7 @@ def _max_pool_gradient(x: Real, y: Real, dy: Real, *, window: Window) -> Array:
     """Every value that equals its window's maximum gets the window's whole gradient."""
     geometry = pool_geometry(x, window, y, dy)
     x, y, dy = (channels_first(operand, window.order) for operand in (x, y, dy))
-    padded = geometry.pad(x)
-    return in_order(_spread(dy, geometry, lambda tap: padded[tap] == y), window.order)
+    return in_order(spread_over_windows(dy, geometry, x, y), window.order)
 
 
 def _divisors(x: Array, geometry: Geometry, count_include_pad: bool) -> Any:
@@ -103,7 +103,7 @@ def _divisors(x: Array, geometry: Geometry, count_include_pad: bool) -> Any:
 def _average_pool(x: Real, *, window: Window, count_include_pad: bool = False) -> Array:
     """The mean of each window. Padding counts as zeros only with `count_include_pad`."""
     geometry = pool_geometry(x, window)
-    sums = _window_sums(channels_first(x, window.order), geometry)
+    sums = over_windows(channels_first(x, window.order), geometry, np.add, 0)
     return in_order(sums / _divisors(x, geometry, count_include_pad), window.order)
 
 
@@ -111,13 +111,13 @@ def _average_pool_gradient(x: Real, y: Real, dy: Real, *, window: Window, count_
     """Shares each window's gradient equally among its values."""
     geometry = pool_geometry(x, window, dy)
     shares = channels_first(dy, window.order) / _divisors(x, geometry, count_include_pad)
-    return in_order(_spread(shares, geometry), window.order)
+    return in_order(spread_over_windows(shares, geometry), window.order)
 
 
 def _lp_pool(x: Real, *, window: Window, p: float = 2.0) -> Array:
     """The Lp norm of each window."""
     powers = np.abs(channels_first(x, window.order)) ** p
-    return in_order(_window_sums(powers, pool_geometry(x, window)) ** (1 / p), window.order)
+    return in_order(over_windows(powers, pool_geometry(x, window), np.add, 0) ** (1 / p), window.order)
 
 
 def _lp_pool_gradient(x: Real, y: Real, dy: Real, *, window: Window, p: float = 2.0) -> Array:
@@ -125,7 +125,7 @@ def _lp_pool_gradient(x: Real, y: Real, dy: Real, *, window: Window, p: float = 
     geometry = pool_geometry(x, window, y, dy)
     shares = channels_first(np.where(y == 0, 0, dy * y ** (1 - p)), window.order)
     slopes = np.where(x == 0, 0, np.sign(x) * np.abs(x) ** (p - 1))
-    return slopes * in_order(_spread(shares, geometry), window.order)
+    return slopes * in_order(spread_over_windows(shares, geometry), window.order)
 
 
 def _declare(name: str, kernel: Kernel, gradient_kernel: Kernel) -> Operator:
@@ -169,8 +169,8 @@ def max_pool_with_index(x: Real, *, window: Window) -> tuple[Array, Array]:
 def max_pool_with_index_gradient(x: Real, dy: Real, index: Index, *, window: Window) -> Array:
     """Sends each window's gradient to the position that `index` names."""
     geometry = pool_geometry(x, window, dy, index)
-    positions, index = _flat_positions(x, geometry), channels_first(index, window.order)
-    dx = _spread(channels_first(dy, window.order), geometry, lambda tap: positions[tap] == index)
+    positions, index = geometry.crop(_flat_positions(x, geometry)), channels_first(index, window.order)
+    dx = spread_over_windows(channels_first(dy, window.order), geometry, positions, index)
     return in_order(dx, window.order)
 
 

@@ -102,19 +102,25 @@ def bbox_transform(
     _check_columns(rois, width, width + 1)
     _check_columns(im_info, 3)
     check_rank(deltas, 2)
-    check_shape(deltas, (len(rois), deltas.shape[1] // width * width))
+    check_shape(deltas, (rois.shape[0], deltas.shape[1] // width * width))
     require(len(weights) == 4, f"the argument 'weights' has {len(weights)} values, but must have 4")
     xp = namespace(rois)
-    images = rois[:, 0] if rois.shape[1] > width else xp.zeros(len(rois))
-    require(((images >= 0) & (images < len(im_info))).all(), f"names an image outside a batch of {len(im_info)}", rois)
+    images = rois[:, 0] if rois.shape[1] > width else xp.zeros(rois.shape[0])
+    require(
+        ((images >= 0) & (images < im_info.shape[0])).all(),
+        f"names an image outside a batch of {im_info.shape[0]}",
+        rois,
+    )
     images = images.astype(np.int64)
     info = im_info[images, None]
     scales = np.where(xp.arange(width) < 4, info[..., 2:], 1)  # angles have no scale
-    steps = deltas.reshape(len(rois), deltas.shape[1] // width, width) / xp.array((*weights, 1)[:width], deltas.dtype)
+    steps = deltas.reshape(rois.shape[0], deltas.shape[1] // width, width) / xp.array(
+        (*weights, 1)[:width], deltas.dtype
+    )
     boxes = regression.move(rois[:, None, -width:] / scales, steps)
     boxes = regression.clip(boxes, np.floor(info[..., 1::-1] / info[..., 2:] + 0.5))
     boxes = boxes * scales if apply_scale else boxes
-    return boxes.reshape(deltas.shape), segment_sum(xp.ones(len(images), deltas.dtype), images, len(im_info))
+    return boxes.reshape(deltas.shape), segment_sum(xp.ones(images.shape[0], deltas.dtype), images, im_info.shape[0])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from operators import AnyReal, Array, Context, Gradient, Operator, Real, operator
 from operators.arrays import along_rows, namespace, placeholder, to_host
 from operators.checks import check_rank, check_shape, require
-from operators.primitives import segment_sum
+from operators.primitives import sum_picks
 from operators.vision.layout import channels_first, image_shape, in_order, shape_of_second
 
 # For each output position along an axis: a position to read, and its weight or None for 1. Several are summed.
@@ -28,8 +28,10 @@ def resample(x: Array, axis: int, taps: Taps) -> Array:
 
 
 def resample_gradient(dy: Array, axis: int, taps: Taps, size: int) -> Array:
-    first, *others = (segment_sum(_weigh(dy.swapaxes(0, axis), weights), sources, size) for sources, weights in taps)
-    return sum(others, first).swapaxes(0, axis)
+    outer, inner = dy.shape[:axis], dy.shape[axis + 1 :]
+    slices = dy.reshape(math.prod(outer), dy.shape[axis], math.prod(inner))
+    first, *others = (sum_picks(slices if w is None else slices * w[:, None], sources, size) for sources, w in taps)
+    return sum(others, first).reshape(*outer, size, *inner)
 
 
 def _nearest(like: Array, size: int, resized: int, scale: float) -> Taps:
@@ -44,18 +46,29 @@ def _linear(like: Array, size: int, resized: int, scale: float) -> Taps:
     return [(low, 1 - share), (np.minimum(low + 1, size - 1), share)]
 
 
+def scaled_size(size: int, scale: float) -> int:
+    return size * int(scale) if scale % 1 == 0 else int(np.float32(size) * np.float32(scale))
+
+
 def _resized_shape(x: Array, scales: Sequence[float], order: str) -> tuple[int, ...]:
     check_rank(x, len(scales) + 2)
     require(all(0 < scale < math.inf for scale in scales), f"the scales are {list(scales)}, but must be above 0")
     batch, channels, *size = channels_first(x, order).shape
-    return image_shape(batch, channels, tuple(int(np.float32(n) * np.float32(s)) for n, s in zip(size, scales)), order)
+    return image_shape(batch, channels, tuple(map(scaled_size, size, scales)), order)
+
+
+def _only_repeats(method: Method, scale: float) -> bool:
+    return method is _nearest and scale % 1 == 0
 
 
 def _resize(x: Array, scales: Sequence[float], order: str, method: Method, context: Context) -> Array:
     y = context.empty(_resized_shape(x, scales, order), x.dtype)  # first, to refuse an absurd size at once
     x, resized = channels_first(x, order), channels_first(y, order)
     for axis, scale in enumerate(scales, 2):
-        x = resample(x, axis, method(x, x.shape[axis], resized.shape[axis], scale))
+        if _only_repeats(method, scale):
+            x = np.repeat(x, int(scale), axis)
+        else:
+            x = resample(x, axis, method(x, x.shape[axis], resized.shape[axis], scale))
     resized[...] = x
     return y
 
@@ -64,7 +77,10 @@ def _resize_gradient(dy: Array, x: Array, scales: Sequence[float], order: str, m
     check_shape(dy, _resized_shape(x, scales, order))
     dy, original = channels_first(dy, order), channels_first(x, order).shape
     for axis, scale in enumerate(scales, 2):
-        dy = resample_gradient(dy, axis, method(dy, original[axis], dy.shape[axis], scale), original[axis])
+        if _only_repeats(method, scale):
+            dy = dy.reshape(*original[: axis + 1], int(scale), *dy.shape[axis + 1 :]).sum(axis + 1)
+        else:
+            dy = resample_gradient(dy, axis, method(dy, original[axis], dy.shape[axis], scale), original[axis])
     return in_order(dy, order)
 
 

@@ -16,7 +16,7 @@ _LAST = (-1,)
 
 def _in_groups(x: Array, groups: int) -> Array:
     """A channels-first `x` as [samples, groups, values]."""
-    return x.reshape(len(x), groups, math.prod(x.shape[1:]) // groups)
+    return x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
 
 
 @operator("GroupNorm", outputs=(1, 3), results=1, ignores=("num_groups", "is_test"))
@@ -44,7 +44,7 @@ def group_norm_gradient(
     check_per_channel(image, scale, bias)
     check_groups(image.shape[1], "channels", group, x)
     for statistic in mean, inverse_std:
-        check_shape(statistic, (len(x), group))
+        check_shape(statistic, (x.shape[0], group))
     standard = (_in_groups(image, group) - mean[..., None]) * inverse_std[..., None]
     dx = through_standardising(_in_groups(dy * per_channel(scale, dy), group), standard, inverse_std[..., None], _LAST)
     axes = all_but_channels(dy)
@@ -100,8 +100,8 @@ def _rows(x: Array, axis: int, *per_feature: Array) -> Array:
 
 
 def _column(statistic: Array, rows: Array) -> Array:
-    check_size(statistic, len(rows))
-    return statistic.reshape(len(rows), 1)
+    check_size(statistic, rows.shape[0])
+    return statistic.reshape(rows.shape[0], 1)
 
 
 def _affine_gradients(dy: Array, standard: Array, scale: Array) -> tuple[Array, Array]:

@@ -53,7 +53,7 @@ def _check(x: Array, w: Array, b: Array | None, window: TransposedWindow, group:
     if b is not None:
         check_shape(b, (depth * group,))
     geometry = window.resolve(x, tuple(kernel))
-    return geometry, placeholder(image_shape(len(x), depth * group, geometry.input, window.order), x.dtype)
+    return geometry, placeholder(image_shape(x.shape[0], depth * group, geometry.input, window.order), x.dtype)
 
 
 def _shape(x: Array, w: Array, b: Array | None = None, *, window: TransposedWindow, group: int) -> Array:

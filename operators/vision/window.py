@@ -9,6 +9,7 @@ from typing import Any
 
 from operators.arrays import namespace
 from operators.checks import check_rank, require
+from operators.core.stand_ins import primitive
 from operators.types import Array, Ints, Shape
 from operators.vision.layout import channels_first
 
@@ -74,16 +75,18 @@ class Geometry:
         ]
         return ((..., *tap) for tap in itertools.product(*axes))
 
+    @primitive
     def unfold(self, padded: Array, rows: slice = ALL) -> Array:
         """[a, b, *padded] to [a, kernel positions, b, *output]."""
         views = [padded[tap] for tap in self.taps(rows)]
         if len(views) == 1:
             return views[0][:, None]
-        columns = namespace(padded).empty((len(padded), math.prod(self.kernel), *views[0].shape[1:]), padded.dtype)
+        columns = namespace(padded).empty((padded.shape[0], math.prod(self.kernel), *views[0].shape[1:]), padded.dtype)
         for position, view in enumerate(views):
             columns[:, position] = view
         return columns
 
+    @primitive
     def fold(self, columns: Array, padded: Array, rows: slice = ALL) -> None:
         """Adds each of `unfold`'s values to the place in `padded` that it came from."""
         for position, tap in enumerate(self.taps(rows)):

@@ -175,7 +175,7 @@ def test_doctor_finds_what_hides_netbuilder(command):
         timeout=120,
     )
     assert done.returncode == 1 and "__init__.py hides netbuilder's caffe2.py" in done.stdout
-    assert f"numpy        {np.__version__}" in done.stdout and "threads" in done.stdout
+    assert ["numpy", np.__version__] in map(str.split, done.stdout.splitlines()) and "threads" in done.stdout
 
 
 def test_no_member_of_an_npz_leaves_its_folder(command):

@@ -27,10 +27,9 @@ def test_rates_are_the_interpreter_s_over_many_steps_and_after_jumps(counts):
     for step in range(900):
         if step in (700, 800):
             twins.feed({"step": np.array([10**6 if step == 700 else 5])})
-        twins.net.run()
-        twins.reference.run()
+        twins.run()
         assert twins.compiled.fetch_blob("rate") == twins.interpreted.fetch_blob("rate")
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 def test_a_policy_fails_at_its_own_step_and_no_sooner():
@@ -38,7 +37,7 @@ def test_a_policy_fails_at_its_own_step_and_no_sooner():
     twins = Twins(net, {}, init)
     for _ in range(5):
         twins.step()
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
     with pytest.raises(RuntimeError, match="ends at max_iter=5"):
         twins.net.run()
 

@@ -3,22 +3,22 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from operators.cpu.dealing import Dealer, Load, task
+from workspace.compiler.cpu.dealing import Load, deal
 
-LOADS = st.lists(st.tuples(st.integers(1, 9), st.integers(0, 10**6), st.integers(0, 3)), min_size=1, max_size=12)
-
-
-@given(threads=st.integers(1, 5), stages=st.lists(LOADS, min_size=1, max_size=3))
-def test_every_part_is_dealt_once(threads, stages):
-    dealer = Dealer(threads)
-    for stage in stages:
-        loads = [Load(row, *fields) for row, fields in enumerate(stage)]
-        dealt = sorted(each for hand in dealer.deal(loads) for each in hand)
-        assert dealt == [task(load.row, part) for load in loads for part in range(load.parts)]
+LOADS = st.lists(st.tuples(st.integers(1, 9), st.integers(0, 10**6)), min_size=1, max_size=12)
 
 
-def test_a_table_returns_to_its_thread_and_the_warmest_comes_first():
-    dealer = Dealer(2)
-    look_ups = dealer.deal([Load(row, 1, 10**6, table=row + 1) for row in range(4)])
-    updates = dealer.deal([Load(row + 4, 1, 10**6, table=row + 1) for row in range(4)])
-    assert updates == [[each + task(4, 0) for each in reversed(hand)] for hand in look_ups]
+@given(threads=st.integers(1, 5), stage=LOADS)
+def test_every_part_is_dealt_once(threads, stage):
+    loads = [Load(chain, *fields) for chain, fields in enumerate(stage)]
+    dealt = sorted(task for hand in deal(loads, threads) for task in hand)
+    assert dealt == [(load.chain, part) for load in loads for part in range(load.parts)]
+
+
+def test_a_thread_gets_the_same_rows_of_every_large_chain():
+    hands = deal([Load(0, 4, 10**6), Load(1, 2, 10**5)], 2)
+    assert hands == [[(0, 0), (0, 1), (1, 0)], [(0, 2), (0, 3), (1, 1)]]
+
+
+def test_a_brief_stage_stays_on_one_thread():
+    assert deal([Load(0, 2, 100)], 2) == [[(0, 0), (0, 1)], []]

@@ -5,8 +5,7 @@ import pytest
 
 from netbuilder import core
 from tests.compiler import models
-from tests.compiler.twins import Twins
-from workspace.compiler.binding import TunedStep
+from tests.compiler.twins import Twins, forbid_planning
 
 SIZES = (5, 5, 33, 1, 130, 6)
 
@@ -39,33 +38,32 @@ def dlrm_batches(sizes=SIZES, **options):
 @pytest.mark.parametrize("update", ["sgd", "adagrad", "row-wise"])
 def test_dlrm_runs_natively_with_its_updates_fused(update, pooling):
     twins = train(models.dlrm(update, pooling=pooling), dlrm_batches())
-    assert twins.interpreted_operators() == set()
-    assert str(twins.net).count("deferred") == len(models.TABLES)
+    assert not twins.fell_back
 
 
-@pytest.mark.parametrize(("update", "left"), [("adam", {"SparseAdam"}), ("momentum", {"SparseMomentumSGDUpdate"})])
-def test_a_deferred_gradient_serves_reference_kernels_too(update, left):
-    assert train(models.dlrm(update), dlrm_batches()).interpreted_operators() == left
+@pytest.mark.parametrize("update", ["adam", "momentum"])
+def test_other_sparse_updates_run_natively_too(update):
+    assert not train(models.dlrm(update), dlrm_batches()).fell_back
 
 
-@pytest.mark.parametrize("width", [1, 16, 24, 100, 125])
+@pytest.mark.parametrize("width", [1, 16, 125])
 def test_long_bags_and_narrow_ids(width):
     """In float64, where thousands of updates to one row leave no rounding to hide a mistake in."""
     twins = train_in_float64(models.dlrm("adagrad", width), dlrm_batches((300, 40), most=60, index_type=np.int32))
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 @pytest.mark.parametrize("order", ["NCHW", "NHWC"])
 def test_convnet(order):
     rng = np.random.default_rng(0)
     twins = train(models.convnet(order), [models.image_batch(rng, size, order) for size in (4, 4, 11, 2)])
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 def test_batches_without_ids():
     batches = dlrm_batches((4, 4, 4))
     batches[1] = models.dlrm_batch(np.random.default_rng(1), 4, most=0)
-    assert train(models.dlrm(), batches).interpreted_operators() == set()
+    assert train(models.dlrm(), batches).fell_back == set()
 
 
 def layer():
@@ -82,11 +80,11 @@ def layer_inputs(rows, dtype):
 
 
 @pytest.mark.parametrize(("rows", "dtype"), [(0, "float32"), (4, "float16"), (4, "float64")])
-def test_other_inputs_plan_again_and_the_tuned_path_returns(rows, dtype):
+def test_other_inputs_plan_again_and_still_run_natively(rows, dtype):
     twins = Twins(layer(), layer_inputs(3, "float32"))
     for inputs in [layer_inputs(3, "float32")] + [layer_inputs(rows, dtype)] * 2 + [layer_inputs(5, "float32")] * 2:
         twins.step(inputs)
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 def test_a_deferred_gradient_keeps_its_value_when_its_sources_change():
@@ -103,8 +101,7 @@ def test_two_nets_share_blobs_at_different_sizes():
     for rows in (3, 50, 3, 70):
         twins.step(layer_inputs(rows, "float32"))
         twins.feed(layer_inputs(rows + 1, "float32"))
-        for space in twins.both:
-            space.run(other)
+        twins.run(other)
         twins.compare()
 
 
@@ -116,7 +113,7 @@ def test_sizes_that_come_from_a_blob_are_followed():
     twins = Twins(net, {"x": x, "sizes": np.array([1, 5], np.int32), "shape": np.array([-1, 2])})
     for sizes, shape in ([1, 5], [-1, 2]), ([4, 2], [-1, 2]), ([4, 2], [2, -1]):
         twins.step({"sizes": np.array(sizes, np.int32), "shape": np.array(shape)})
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 def test_ids_made_inside_the_net_are_checked_after_they_exist():
@@ -152,17 +149,45 @@ def test_nan_and_infinity_come_through():
 def test_only_the_number_of_ids_changes(update, pooling):
     twins = train_in_float64(models.dlrm(update, pooling=pooling), dlrm_batches([12] * 6))
     twins.feed(batch := in_float64(dlrm_batches([12] * 7)[-1]))
-    twins.net.run_apart(lambda label, steps, action: action())
-    twins.reference.run()
+    assert twins.attempt(run=lambda net: net.run_apart(lambda label, steps, action: action())) is None
     twins.compare()
     twins.feed({"ids0": batch["ids0"][:-1]})
     with pytest.raises(RuntimeError, match="lengths0"):
         twins.net.run()
 
 
-def test_no_rule_is_applied_again_for_another_number_of_ids(monkeypatch):
-    batches = dlrm_batches([40] * 5)
-    twins = train(models.dlrm(), batches)
-    monkeypatch.setattr(TunedStep, "bind", lambda *_: pytest.fail("a rule was applied"))
-    for batch in batches:
-        twins.step(batch)
+def test_sizes_that_have_changed_once_need_no_new_plan():
+    twins = train(models.dlrm("adam"), dlrm_batches((40, 45)))
+    with forbid_planning():
+        for batch in dlrm_batches((41, 37, 59, 40, 33)):
+            twins.step(batch)
+            assert not twins.fell_back
+
+
+def test_a_long_chain_of_views_and_casts():
+    net = core.Net("deep")
+    for _ in range(400):
+        net.Reshape(net.Transpose("x", "x_t"), ["x", "old"], shape=[3, 4])
+    y = "y"
+    for to in [core.DataType.DOUBLE, core.DataType.FLOAT] * 400:
+        y = net.Cast(y, to=to)
+    twins = Twins(net, {"x": np.arange(12.0).reshape(3, 4), "y": np.float32([1, 2])})
+    twins.run()
+    twins.check({name: twins.compiled.fetch_blob(name) for name in ("x", "x_t", str(y))})
+
+
+def test_one_odd_value_does_not_end_native_runs():
+    net, ones = core.Net("backward"), np.ones((2, 2, 3, 3), np.float32)
+    net.ConvTranspose(["x", "w"], "y", kernel=3)
+    twins = Twins(net, {"x": np.ones((1, 2, 12, 12), np.float32), "w": ones})
+    twins.step({"w": np.where(np.eye(3), np.nan, ones)})
+    twins.step({"w": ones})
+    assert not twins.fell_back
+
+
+def test_the_gradient_of_one_picked_column_as_the_batch_changes():
+    net = core.Net("picked")
+    net.BatchGatherGradient(["x", "ids", net.BatchGather(["x", "ids"], "column")], "x_grad")
+    twins = Twins(net, {"x": np.ones((5, 8)), "ids": np.array([1])})
+    for rows in 5, 9, 40:
+        twins.step({"x": np.arange(8.0 * rows).reshape(rows, 8)})

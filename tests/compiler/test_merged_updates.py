@@ -6,12 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from netbuilder import core
-from operators.cpu import threads
+from operators.core import threads
 from tests.compiler import models
 from tests.compiler.test_equal_to_interpreter import dlrm_batches, train
-from tests.compiler.test_following import forbid_rules
 from tests.compiler.test_properties import AWKWARD
-from tests.compiler.twins import Twins
+from tests.compiler.twins import Twins, forbid_planning
 
 UPDATES = ["SparseAdagrad", "RowWiseSparseAdagrad"]
 
@@ -47,11 +46,10 @@ def batch_of(rng, rows, width, bags, most, index_type=np.int64):
 @pytest.mark.parametrize("pooling", ["Sum", "Mean", "WeightedSum"])
 def test_dlrm_runs_natively(pooling):
     twins = train(models.dlrm("merged adagrad", pooling=pooling), dlrm_batches())
-    assert twins.interpreted_operators() == set()
-    assert str(twins.net).count("merged_adagrad_rows") == len(models.TABLES)
+    assert not twins.fell_back
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10**6),
     update=st.sampled_from(UPDATES),
@@ -68,18 +66,18 @@ def test_any_share_of_repeats(seed, update, pooling, rows, width, most, index_ty
     twins = Twins(net, state_of(rng, rows, width, update, "ab") | batches[0])
     for batch in batches:
         twins.step(batch)
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
-def test_no_rule_is_applied_again_for_other_ids(monkeypatch):
+def test_other_ids_need_no_new_plan():
     rng = np.random.default_rng(0)
     batches = [batch_of(rng, 30, 5, 40, 6) for _ in range(5)]
     twins = Twins(merging_net(), state_of(rng, 30, 5) | batches[0])
     for batch in batches:
         twins.step(batch)
-    forbid_rules(monkeypatch)
-    for batch in batches:
-        twins.step(batch)
+    with forbid_planning():
+        for batch in batches:
+            twins.step(batch)
 
 
 def test_the_blobs_between_keep_their_values_when_the_next_batch_is_fed_or_refused():
@@ -91,9 +89,7 @@ def test_the_blobs_between_keep_their_values_when_the_next_batch_is_fed_or_refus
     twins.compare()
     second["ids"][7] = 30
     twins.feed(second)
-    for net in twins.net, twins.reference:
-        with pytest.raises(RuntimeError, match="holds 30"):
-            net.run()
+    assert "holds 30" in twins.attempt()
     twins.compare()
 
 

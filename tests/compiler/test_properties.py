@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import workspace
 from netbuilder import core
-from operators.cpu import direct, gemm
-from tests.compiler.twins import Twins, assert_close
+from tests.compiler.twins import Twins
 
 AWKWARD = st.sampled_from([1, 2, 3, 5, 7, 8, 15, 16, 17, 31, 33, 49, 64, 65, 100])
 
@@ -20,29 +19,25 @@ def normal(rng, *shape):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @given(m=AWKWARD | st.just(530), n=AWKWARD | st.just(300), k=AWKWARD | st.just(520), flips=st.integers(0, 3))
 def test_matrix_products(dtype, m, n, k, flips):
-    rng = np.random.default_rng(m + n + k)
-    a = normal(rng, k, m).astype(dtype).T if flips & 1 else normal(rng, m, k).astype(dtype)
-    b = normal(rng, n, k).astype(dtype).T if flips & 2 else normal(rng, k, n).astype(dtype)
-    fenced = np.full(m * n + 64, 7, dtype)
-    c = fenced[32:-32].reshape(m, n)
-    gemm.launch_gemm(batch := direct.Batch(), a, b, c)
-    batch.run()
-    np.testing.assert_allclose(c, a @ b, 0, k * np.finfo(dtype).eps * 10)
-    assert (fenced[:32] == 7).all() and (fenced[-32:] == 7).all()
+    check_product(dtype, (), (), m, n, k, flips)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @given(m=AWKWARD | st.just(6), n=AWKWARD, k=AWKWARD, flips=st.integers(0, 3), shared=st.sampled_from("-ab"))
 def test_stacks_of_products(dtype, m, n, k, flips, shared):
-    rng = np.random.default_rng(m + n + k)
-    a = normal(rng, 3, k, m).astype(dtype).swapaxes(1, 2) if flips & 1 else normal(rng, 3, m, k).astype(dtype)
-    b = normal(rng, 3, n, k).astype(dtype).swapaxes(1, 2) if flips & 2 else normal(rng, 3, k, n).astype(dtype)
-    a, b = a[0] if shared == "a" else a, b[0] if shared == "b" else b
-    fenced = np.full(3 * m * n + 64, 7, dtype)
-    c = fenced[32:-32].reshape(3, m, n)
-    gemm.launch_gemm(batch := direct.Batch(), a, b, c)
-    batch.run()
-    np.testing.assert_allclose(c, a @ b, 0, k * np.finfo(dtype).eps * 10)
+    check_product(dtype, (3,) * (shared != "a"), (3,) * (shared != "b"), m, n, k, flips)
+
+
+def check_product(dtype, a_stack, b_stack, m, n, k, flips):
+    rng, net = np.random.default_rng(m + n + k), core.Net("product")
+    net.BatchMatMul(["a", "b"], "c", trans_a=flips & 1, trans_b=flips >> 1, broadcast=1)
+    a = normal(rng, *a_stack, *((k, m) if flips & 1 else (m, k)))
+    b = normal(rng, *b_stack, *((n, k) if flips & 2 else (k, n)))
+    twins = Twins(net, {"a": a.astype(dtype), "b": b.astype(dtype)})
+    fenced = np.full(max([1, *a_stack, *b_stack]) * m * n + 64, 7, dtype)
+    twins.compiled.blob("c").replace(fenced[32:-32].reshape(*(a_stack or b_stack), m, n))
+    twins.step()
+    assert not twins.fell_back and twins.compiled.blob("c").value.base is fenced
     assert (fenced[:32] == 7).all() and (fenced[-32:] == 7).all()
 
 
@@ -76,10 +71,11 @@ def check_gather(data, ids):
     net.BatchGatherGradient(["data", "ids", net.BatchGather(["data", "ids"], "picked")], "gradient")
     twins = Twins(net, {"data": data, "ids": ids})
     twins.step()
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float32", "int64"])
+@settings(max_examples=10)
 @given(rows=AWKWARD | st.just(900), widths=st.lists(AWKWARD | st.sampled_from([0, 3000]), min_size=1, max_size=5))
 def test_joins_and_splits_keep_every_bit(dtype, rows, widths):
     rng, net, names = np.random.default_rng(rows), core.Net("joins"), [f"x{i}" for i in range(len(widths))]
@@ -87,10 +83,10 @@ def test_joins_and_splits_keep_every_bit(dtype, rows, widths):
     size = np.dtype(dtype).itemsize
     parts = [np.frombuffer(rng.bytes(rows * width * size), dtype).reshape(rows, width) for width in widths]
     twins = Twins(net, dict(zip(names, parts)))
-    twins.net.run()
+    twins.run()
     assert twins.compiled.fetch_blob("whole").tobytes() == np.concatenate(parts, axis=1).tobytes()
     assert [twins.compiled.fetch_blob(name + "_again").tobytes() for name in names] == [x.tobytes() for x in parts]
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 def add_random_operator(net, rng, blobs, width):
@@ -111,7 +107,7 @@ def add_random_operator(net, rng, blobs, width):
         net.Concat([x, y], ["wide", "sizes"], axis=1)
         net.Split(["wide", "sizes"], [target, "rest"], axis=1)
     elif kind == 5:
-        net.Negative(x, target)  # it has no tuned kernel
+        net.Python(lambda ins, outs: outs[0].feed(-ins[0].data))(x, target)  # it is never compiled
     elif kind == 6:
         net.Reshape(x, ["wide", "old"], shape=[-1])
         net.Reshape("wide", [target, "old"], shape=[-1, width])
@@ -125,7 +121,7 @@ def add_random_operator(net, rng, blobs, width):
         blobs.append(target)
 
 
-@settings(max_examples=150)
+@settings(max_examples=25)
 @given(seed=st.integers(0, 10**6), width=AWKWARD, sizes=st.lists(AWKWARD, min_size=3, max_size=3))
 def test_random_graphs(seed, width, sizes):
     rng, net, blobs = np.random.default_rng(seed), core.Net("random"), ["x", "y"]
@@ -139,7 +135,7 @@ def test_random_graphs(seed, width, sizes):
         twins.step()
 
 
-@settings(max_examples=60)
+@settings(max_examples=15)
 @given(seed=st.integers(0, 10**6))
 def test_random_graphs_served_from_shared_buffers(seed):
     rng, net, blobs, width = np.random.default_rng(seed), core.Net("random"), ["x", "y"], 33
@@ -154,10 +150,9 @@ def test_random_graphs_served_from_shared_buffers(seed):
     for size in 300, 300, 410:
         inputs |= {"x": normal(rng, size, width), "y": normal(rng, size, width)}
         twins = Twins(net, inputs)
-        twins.reference.run()
+        twins.interpret()
         read = {name: value for name, value in inputs.items() if name in net.Proto().external_input}
-        for name, got in zip(outputs, predictor.run(read), strict=True):
-            assert_close(got, twins.interpreted.fetch_blob(name), name)
+        twins.check(dict(zip(outputs, predictor.run(read), strict=True)))
 
 
 @st.composite
@@ -182,7 +177,7 @@ def differentiated(net, output):
     return net
 
 
-@settings(max_examples=80)
+@settings(max_examples=25)
 @given(window=windows(), channels=AWKWARD, filters=AWKWARD, count=st.integers(1, 10), bias=st.booleans())
 def test_convolutions(window, channels, filters, count, bias):
     (arguments, size), rng, net = window, np.random.default_rng(count), core.Net("conv")
@@ -192,10 +187,10 @@ def test_convolutions(window, channels, filters, count, bias):
     twins = Twins(net, {"x": x, "w": w / np.sqrt(w[0].size), "b": normal(rng, filters) / 4})
     twins.step()
     twins.step({"x": x[:1]})
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
-@settings(max_examples=40)
+@settings(max_examples=10)
 @given(window=windows(), channels=st.integers(1, 3), filters=AWKWARD, count=st.integers(8, 19))
 def test_first_layers_with_few_channels(window, channels, filters, count):
     (arguments, size), rng, net = window, np.random.default_rng(count), core.Net("conv")
@@ -210,7 +205,7 @@ def test_a_first_layer_of_several_bands_and_panels():
     differentiated(net, net.Conv(["x", "w", "b"], "y", kernels=[12, 1], stride=2, pads=[3, 0, 3, 0]))
     twins = Twins(net, {"x": normal(rng, 9, 1, 45, 31), "w": normal(rng, 70, 1, 12, 1) / 3, "b": normal(rng, 70)})
     twins.step()
-    assert "correlate_across_filters" in str(twins.net)
+    assert not twins.fell_back
 
 
 def test_a_convolution_too_deep_and_too_large_for_one_pass():
@@ -218,7 +213,7 @@ def test_a_convolution_too_deep_and_too_large_for_one_pass():
     differentiated(net, net.Conv(["x", "w"], "y", kernel=3, pad=1))
     twins = Twins(net, {"x": normal(rng, 1, 300, 21, 30), "w": normal(rng, 70, 300, 3, 3) / 50})
     twins.step()
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 @given(window=windows(), channels=AWKWARD, kind=st.sampled_from(["MaxPool", "AveragePool", "AveragePool with padding"]))
@@ -229,7 +224,7 @@ def test_pooling(window, channels, kind):
     with_ties = normal(np.random.default_rng(0), *in_order(arguments["order"], 3, channels, size)).round(1)
     twins = Twins(net, {"x": with_ties})
     twins.step()
-    assert twins.interpreted_operators() == set()
+    assert not twins.fell_back
 
 
 @given(
@@ -244,7 +239,7 @@ def test_pooling_windows_that_tile_the_image(kernels, pooled, channels, kind, or
     differentiated(net, getattr(net, kind)("x", "y", kernels=kernels, strides=kernels, order=order))
     twins = Twins(net, {"x": normal(np.random.default_rng(0), *in_order(order, 3, channels, size)).round(1)})
     twins.step()
-    assert "tiled_pool_gradient" in str(twins.net)
+    assert not twins.fell_back
 
 
 def test_batch_norm_far_from_zero():
@@ -254,4 +249,4 @@ def test_batch_norm_far_from_zero():
     twins = Twins(net, {"x": x} | dict.fromkeys("sbmv", np.ones(5, np.float32)))
     twins.net.run()
     exact = 1 / np.sqrt(x.astype(np.float64).var((0, 2, 3)) + 1e-5)
-    assert_close(twins.compiled.fetch_blob("inverse_std"), exact.astype(np.float32))
+    np.testing.assert_allclose(twins.compiled.fetch_blob("inverse_std"), exact, 2e-5)

@@ -1,38 +1,69 @@
-"""The cases recorded from Caffe2, through each tuned kernel."""
+"""The cases recorded from Caffe2, compiled: as they are, then large, empty and not finite, in each type of float."""
 
+import numpy as np
 import pytest
 
 import workspace
-from operators.cpu.rules import LOWERINGS
+from operators import catalogue
 from operators.proto.caffe2_pb2 import NetDef
+from tests.compiler import scaling
 from tests.compiler.twins import Twins
 from tests.conformance import check_operators, recorded
 
-TUNED = sorted({pattern[0] for pattern in LOWERINGS if len(pattern) == 1} & set(recorded.NAMES))
+NAMES = [name for name in recorded.NAMES if not catalogue()[name].effects]
+DTYPES = "float32", "float64", "float16"
 
-pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning", "ignore:overflow encountered in cast")
 
 
 def as_net(case):
     return NetDef(name="case", op=[check_operators.make_operator(case["op"], None)])
 
 
-@pytest.mark.parametrize("name", TUNED)
-def test_recorded_cases(name, monkeypatch):
+@pytest.mark.parametrize("name", NAMES)
+def test_as_recorded(name, thorough, monkeypatch):
     monkeypatch.setattr(workspace, "RunOperatorOnce", lambda op: workspace.RunNetOnce(NetDef(op=[op])))
-    cases = recorded.cases(name)
+    cases = recorded.cases(name)[:: 1 if thorough else 4]
     with workspace.engine("compiler"):
         assert check_operators.check_operator({"cases": cases}, None, verbose=True) == (len(cases), len(cases))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", TUNED)
-def test_the_tuned_kernel_takes_cases_and_agrees(name, dtype):
-    taken = 0
-    for case in recorded.valid_cases(name):
-        inputs = {blob: x.astype(dtype) if x.dtype == "float32" else x for blob, x in case["inputs"].items()}
-        twins = Twins(as_net(case), inputs)
-        twins.step()
-        twins.step(inputs)
-        taken += not twins.interpreted_operators()
-    assert taken
+def compiles(net, inputs):
+    twins = Twins(net, inputs)
+    return twins.attempt() is None and not twins.fell_back
+
+
+def check_natively(twins, inputs):
+    """Only a branch on a value may send a run back to the interpreter, and the plan must then say so."""
+    twins.step(inputs)
+    if twins.fell_back:
+        for _ in range(3):
+            twins.step(inputs)
+        assert "because it branches on the values of an input" in str(twins.net)
+
+
+def check_at_other_sizes(net, small, rng):
+    large = scaling.scaled_up(net, small, rng)
+    twins = Twins(net, large)
+    twins.step()
+    assert not twins.fell_back, str(twins.net)
+    for odd in scaling.with_non_finite(large, rng):
+        if scaling.accepts(net, odd):
+            check_natively(twins, odd)
+    for empty in scaling.emptied(net, small):
+        Twins(net, empty).step()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_large_empty_and_not_finite(name, thorough):
+    """Each type takes another of the cases, unless the run is thorough."""
+    rng = np.random.default_rng(0)
+    cases = [(as_net(case), case["inputs"]) for case in recorded.valid_cases(name)]
+    for turn, dtype in enumerate(DTYPES):
+        for net, given in cases[turn:] + cases[:turn]:
+            inputs = {blob: x.astype(dtype) if x.dtype == "float32" else x for blob, x in given.items()}
+            is_new = turn == 0 or any(inputs[blob] is not x for blob, x in given.items())
+            if is_new and scaling.accepts(net, inputs) and compiles(net, given):
+                check_at_other_sizes(net, inputs, rng)
+                if not thorough:
+                    break

@@ -6,7 +6,7 @@ import pytest
 import brew
 import workspace
 from netbuilder import core, model_helper
-from tests.compiler.twins import assert_close
+from tests.compiler.twins import Twins
 
 
 def residual_model(order, in_place):
@@ -38,12 +38,11 @@ def images(count, order):
 
 
 def check(predictor, net, inputs):
-    for name, value in inputs.items():
+    twins = Twins(net, {name: workspace.FetchBlob(name) for name in workspace.Blobs()} | inputs)
+    twins.interpret()
+    twins.check(dict(zip(net.Proto().external_output, predictor.run(inputs), strict=True)))
+    for name, value in twins.tensors().items():
         workspace.FeedBlob(name, value)
-    with workspace.engine("interpreter"):
-        workspace.RunNetOnce(net)
-    for got, name in zip(predictor.run(inputs), net.Proto().external_output, strict=True):
-        assert_close(got, workspace.FetchBlob(name), name)
 
 
 def served(init, net, *outputs):

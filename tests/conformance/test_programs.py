@@ -1,4 +1,4 @@
-"""Whole programs on the CPU, each in a process of its own, against what they gave on Caffe2."""
+"""Whole programs on the CPU, each in a process of its own and under each engine, against what they gave on Caffe2."""
 
 from pathlib import Path
 
@@ -6,10 +6,11 @@ import pytest
 
 from tests.conformance import check_programs
 
-GROUPS = ("core", "optim", "control", "vision", "rnn", "parallel")
-EVERY = sorted(Path(__file__).parent.glob("programs/*.py"))
+PROGRAMS = sorted(Path(__file__).parent.glob("programs/*.py"))
 
 
-@pytest.mark.parametrize("program", [p for p in EVERY if check_programs.group_of(p) in GROUPS], ids=lambda p: p.stem)
-def test_program(program):
+@pytest.mark.parametrize("engine", ["interpreter", "compiler"])
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
+def test_program(program, engine, monkeypatch):
+    monkeypatch.setenv("NETBUILDER_ENGINE", engine)
     assert check_programs.check(program, record=False, timeout=300) == []

@@ -40,7 +40,7 @@ def test_each_rank_takes_its_share_of_the_cores():
     script = """if 1:
         import os, threadpoolctl
         from netbuilder import distributed
-        from operators.cpu import threads
+        from operators.core import threads
         distributed.size()
         blas = {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
         os.write(1, f"{distributed.local_rank()} {threads.count()} {max(blas, default=threads.count())}\\n".encode())

@@ -1,13 +1,15 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from netbuilder import functional
-from operators.cpu import pool, threads
+from operators.core import threads
 from tests.functional.cases import CASES, DTYPES, RESULTS, flat, inputs
 from tests.gpu.conftest import cupy  # noqa: F401
 from tests.gpu.machine import need_two
+from workspace.compiler.cpu import pool
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
 
@@ -103,6 +105,24 @@ def test_a_long_mixed_list_takes_one_native_call(count, monkeypatch):
     functional.adagrad(params, grads, *state_for("adagrad", params), lr=2.0, eps=1.0)
     assert len(calls) == 1
     np.testing.assert_allclose(flat(params), -2 * flat(grads) / (abs(flat(grads)) + 1), rtol=1e-6)
+
+
+def test_a_kept_table_takes_the_arrays_and_the_numbers_of_each_call():
+    for lr, weight_decay in [(0.5, 0.25), (0.25, 0.5), (0.25, 0), (1, 1), (0, 0)]:
+        params = [np.full(size, 2.0) for size in (1, 70)]
+        functional.sgd(params, [np.ones(1), np.ones(70)], lr=lr, weight_decay=weight_decay)
+        assert flat(params).tolist() == [2 - lr * (1 + 2 * weight_decay)] * 71
+
+
+def test_threads_may_update_lists_of_one_form_at_once():
+    def train(lr):
+        params, grads = [np.zeros(20_000) for _ in range(3)], [np.ones(20_000)] * 3
+        for _ in range(100):
+            functional.sgd(params, grads, lr=lr)
+        return set(flat(params).tolist())
+
+    with ThreadPoolExecutor(3) as executor:
+        assert list(executor.map(train, [2, 3, 4])) == [{-200}, {-300}, {-400}]
 
 
 PAIR = np.array([0, 0]), np.ones((2, 2))

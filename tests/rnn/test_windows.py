@@ -79,3 +79,33 @@ def test_a_gradient_reaches_an_earlier_row_at_any_offset():
 def test_a_gradient_through_a_window_on_the_new_row_is_refused():
     with pytest.raises(NetError, match="a window on the step's own new row, is not supported"):
         result_of(*delay([("previous_grad", "seen_grad", 1, 2)]))
+
+
+def scaled(gives_gradient):
+    """y[t] = w * x[t], where only the step net names w, which is twice v."""
+    step, backward = core.Net("step"), core.Net("backward")
+    step.Mul(["x_t", "w"], "sum")
+    backward.Mul(["sum_grad", "w"], "x_t_grad")
+    if gives_gradient:
+        backward.Mul(["sum_grad", "x_t"], "w_grad")
+    names = [f"backward_link_{part}" for part in ("internal", "external", "offset")]
+    more = dict(zip(names, zip(("x_t_grad", "x_grad", 0), ("sum_grad", "sums_grad", 1))))
+    workspace.FeedBlob("v", np.ones((1, 1, 1), np.float32))
+    net = core.Net("scaled")
+    net.Scale("v", "w", scale=2.0)
+    net.AppendNet(recurrence(step, [], backward_step_net=backward.Proto(), **more))
+    return net, net.AddGradientOperators(["y"])
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "compiler"])
+def test_a_weight_that_is_not_listed_gets_the_gradient_that_the_backward_step_net_makes(engine):
+    net, gradients = scaled(gives_gradient=True)
+    with workspace.engine(engine):
+        assert result_of(net, gradients["v"]) == [222]
+
+
+def test_a_weight_that_is_not_listed_is_refused_a_gradient_that_nothing_makes():
+    net, gradients = scaled(gives_gradient=False)
+    assert result_of(net, gradients["x"]) == [2, 2, 2]
+    with pytest.raises(NetError, match="reads 'w', but its backward step net makes no 'w_grad'"):
+        gradients["v"]

@@ -1,7 +1,7 @@
 import pytest
 
 import workspace
-from operators.cpu import threads
+from operators.core import threads
 
 
 @pytest.fixture(params=["interpreter", "compiler"])

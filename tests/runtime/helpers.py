@@ -13,9 +13,9 @@ PATIENCE = 120  # seconds; only a hang takes this long
 
 
 def start_python(code, folder=None, path=ROOT, **variables):
-    """Our own switches are not inherited, and None removes a variable."""
+    """Our own switches are not inherited, but for the cache, and None removes a variable."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NETBUILDER_")}
-    environment |= {"PYTHONPATH": path, **variables}
+    environment |= {"PYTHONPATH": path, "NETBUILDER_CACHE_DIR": os.environ.get("NETBUILDER_CACHE_DIR"), **variables}
     return subprocess.Popen(
         [sys.executable, "-c", textwrap.dedent(code)],
         cwd=folder,

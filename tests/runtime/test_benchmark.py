@@ -9,6 +9,7 @@ import pytest
 import workspace
 from netbuilder import core
 from tests.runtime.helpers import feed
+from workspace.current import current
 
 
 @pytest.fixture
@@ -27,17 +28,26 @@ def test_the_whole_net_alone(net, capsys):
     assert re.fullmatch(rf"Net '{net}': {whole:.4f} ms per run, .* per second\n", capsys.readouterr().out)
 
 
-def test_each_step_has_its_time_and_share(net, engine, capsys):
+def test_each_step_has_its_time_and_share(net, capsys):
     _, *operators = workspace.BenchmarkNet(net, 1, 2, True)
     rows = re.findall(r"([\d.]+) ms +([\d.]+)%  (.*)", capsys.readouterr().out)
     assert len(operators) == 3 and min(operators) > 0
-    assert [re.findall(r"(\w+)\(", label) for _, _, label in rows] == {
-        "interpreter": [["FC"], ["Relu"], ["Iter"]],
-        "compiler": [["FC", "Relu"], ["Iter"]],
-    }[engine]
+    assert [name for *_, label in rows for name in re.findall(r"(\w+)\(", label)] == ["FC", "Relu", "Iter"]
     assert sum(float(share) for _, share, _ in rows) == pytest.approx(100, abs=0.2)
     assert sum(float(time) for time, _, _ in rows) == pytest.approx(sum(operators), abs=2e-4)
     assert (workspace.FetchBlob('odd "é"') == 4).all()
+
+
+def test_the_plan_and_the_profile_say_what_was_fused_and_what_was_declined(capsys):
+    net = core.Net("mixed")
+    net.Relu("x", "y").Scale([], "y", scale=2.0)
+    net.Python(lambda inputs, outputs: None)("y", "nothing")
+    feed(x=np.ones(5, np.float32))
+    with workspace.engine("compiler"):
+        workspace.CreateNet(net)
+    workspace.BenchmarkNet(net, 1, 2, True)
+    assert re.search(r"Relu\(x\).* \+ Scale\(y\).*\[map\]", capsys.readouterr().out)
+    assert re.search(r"reference: Python.*, because it reaches beyond its inputs", str(current().net(net)))
 
 
 def test_the_trace_has_every_step_of_every_run_in_order(net, tmp_path):

@@ -57,7 +57,7 @@ def test_beside_a_predictor_and_a_net(engine):
 
 
 def test_while_the_compiler_loads():
-    script = FORKING + LAYER + "\n    fork_beside(serve, 3, lambda: {'numba', 'llvmlite'} & set(sys.modules))"
+    script = FORKING + LAYER + "\n    fork_beside(serve, 3, lambda: 'llvmlite' in sys.modules)"
     assert run_python(script, NETBUILDER_ENGINE="compiler")[0] == "0 " * 3
 
 

@@ -35,7 +35,7 @@ def pieces(net, length):
     return net.Concat(net.Split("x", length, axis=0), 2, axis=0)[0]
 
 
-def lines_to_train(build, length, net_type):
+def lines_to_train(build, length, net_type, counts=True):
     """How many lines of Python are run. A count of calls would miss a loop that calls nothing."""
     workspace.ResetWorkspace()
     feed(x=np.ones(2, np.float32), w=np.ones(2, np.float32))
@@ -45,7 +45,7 @@ def lines_to_train(build, length, net_type):
         next(lines)
         return count
 
-    sys.settrace(count)
+    sys.settrace(count if counts else usual)
     try:
         net = core.Net("large")
         net.Proto().type = net_type
@@ -59,10 +59,8 @@ def lines_to_train(build, length, net_type):
 
 @pytest.mark.parametrize(("build", "net_type"), [(chain, "simple"), (fan, "dag"), (pieces, "simple")])
 def test_work_grows_linearly_with_the_operators(engine, build, net_type):
-    net = core.Net("warm_up")  # untraced, since it may compile kernels
-    feed(x=np.ones(2, np.float32), w=np.ones(2, np.float32))
-    net.AddGradientOperators([build(net, 10)])
-    workspace.RunNetOnce(net)
+    for length in 40, 120, 200:  # the first time, kernels are compiled
+        lines_to_train(build, length, net_type, counts=False)
     small, medium, large = (lines_to_train(build, length, net_type) for length in (40, 120, 200))
     assert large - medium < 1.02 * (medium - small)
 
@@ -79,10 +77,11 @@ def test_a_chain_deeper_than_the_stack(engine):
 
 def test_memory_is_flat_as_batch_sizes_change(engine):
     run, rng = training.Run(models.dlrm(), models.dlrm_batch, [64]), np.random.default_rng(1)
-    run.step(models.dlrm_batch(rng, 1)), run.train()
+    for size in 1, 40, *range(6, 33, 3):  # a plan for each kind of size
+        run.step(models.dlrm_batch(rng, size))
 
     def held_after(steps):
-        for size in rng.integers(1, 33, steps):
+        for size in rng.integers(6, 33, steps):
             run.step(models.dlrm_batch(rng, size))
         run.train()
         gc.collect()

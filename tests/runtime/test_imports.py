@@ -10,7 +10,7 @@ import workspace
 from netbuilder._caffe2_names import MODULES
 from tests.runtime.helpers import run_python, start_python
 
-HEAVY = {"cupy", "llvmlite", "lmdb", "mpi4py", "numba", "onnx", "onnxruntime", "PIL", "pydot", "safetensors", "scipy"}
+HEAVY = {"cupy", "llvmlite", "lmdb", "mpi4py", "onnx", "onnxruntime", "PIL", "pydot", "safetensors", "scipy"}
 HEAVY |= {"tensorboardX", "torch", "tqdm"}
 
 

@@ -9,7 +9,6 @@ import pytest
 
 import workspace
 from netbuilder import core
-from operators.primitives import host_matmul
 from tests.compiler import models
 from tests.compiler.twins import Twins
 from tests.runtime.helpers import feed, run_python
@@ -39,10 +38,8 @@ def test_a_training_net_goes_on_correctly_afterwards(engine, net_type):
         twins.feed(models.dlrm_batch(rng, size))
         due = counter.value[0] + 3
         interrupt(lambda: net.run(FOR_EVER), lambda due=due: counter.value[0] > due)
-    assert host_matmul.get() is np.matmul
     twins.feed(twins.tensors() | models.dlrm_batch(rng, 5))
-    net.run()
-    twins.reference.run()
+    assert twins.attempt(run=lambda _: net.run()) is None
     twins.compare()
 
 
@@ -83,7 +80,7 @@ PRESSED_WHILE_LOADING = """
 
     def press(event, arguments):
         global presses
-        is_import = event == "import" and arguments[0].startswith(("operators.", "llvmlite.", "numba."))
+        is_import = event == "import" and arguments[0].startswith(("operators.", "llvmlite.", "workspace.compiler."))
         if is_import or (event == "open" and str(arguments[0]).startswith({cache!r})):
             presses += 1
             if presses % 3 == 0 and presses < 1000:
@@ -108,5 +105,5 @@ PRESSED_WHILE_LOADING = """
 
 def test_while_operators_and_the_compiler_load_and_kernels_are_compiled(tmp_path):
     script = PRESSED_WHILE_LOADING.format(cache=str(tmp_path))
-    out, _ = run_python(script, NETBUILDER_ENGINE="compiler", NETBUILDER_CACHE_DIR=tmp_path, NUMBA_CACHE_DIR=tmp_path)
+    out, _ = run_python(script, NETBUILDER_ENGINE="compiler", NETBUILDER_CACHE_DIR=tmp_path)
     assert out == "[0.0, 8.0, 0.0, 1.0] True\n"

@@ -1,28 +1,27 @@
-"""Compiling with a cold cache, in child processes: the notice, odd installs, races, and every vector width."""
+"""Compiling with a cold cache, in child processes: odd installs, races, damage, and every vector width."""
 
-import itertools
-import pickle
 import shutil
 import sys
 
 import pytest
 
-from operators.cpu import elementwise, row_kernels, rules
-from operators.cpu.native import host
-from operators.cpu.native.kernel import Kernel
 from tests.runtime.helpers import ROOT, finish, run_python, start_python
+from workspace.compiler.cpu import host
 
-NOTICE = "netbuilder: compiling CPU kernels for this machine; they are kept for later runs.\n"
+COMPILED, LOADED = ("[0. 2.] compiled\n", ""), ("[0. 2.] loaded\n", "")
 
 SMALLEST = """
     import numpy as np, workspace
     from netbuilder import core
+    from workspace.compiler.cpu import compiling
+    texts, compile = [], compiling._compiled
+    compiling._compiled = lambda text: texts.append(text) or compile(text)
     net = core.Net("n")
     net.Relu("x", "y")
     workspace.FeedBlob("x", np.float32([-1, 2]))
     with workspace.engine("compiler"):
         workspace.RunNetOnce(net)
-    print(workspace.FetchBlob("y"))
+    print(workspace.FetchBlob("y"), "compiled" if texts else "loaded")
 """
 
 
@@ -35,61 +34,53 @@ def test_processes_fill_the_users_cache_together_when_the_install_is_read_only(t
     for marker in install.rglob("__init__.py"):
         marker.with_name("__pycache__").touch()  # a file in the folder's place stops root too, unlike permissions
     before = set(install.rglob("*"))
-    options = {"folder": tmp_path, "path": install, "NUMBA_CACHE_DIR": None, "XDG_CACHE_HOME": tmp_path / "cache"}
-    racers = [start_python(SMALLEST, **options) for _ in range(2)]
-    outs, errs = zip(*map(finish, racers))
-    assert set(outs) == {"[0. 2.]\n"} and NOTICE in errs and set(errs) <= {NOTICE, ""}
-    assert run_python(SMALLEST, **options) == ("[0. 2.]\n", "")
+    options = {"folder": tmp_path, "path": install, "NETBUILDER_CACHE_DIR": None, "XDG_CACHE_HOME": tmp_path / "cache"}
+    results = list(map(finish, [start_python(SMALLEST, **options) for _ in range(3)]))
+    assert COMPILED in results and set(results) <= {COMPILED, LOADED}
+    assert run_python(SMALLEST, **options) == LOADED and any((tmp_path / "cache" / "netbuilder").iterdir())
     assert set(install.rglob("*")) == before
 
 
 def test_a_damaged_cache_is_made_again(tmp_path):
-    options = {"NETBUILDER_CACHE_DIR": tmp_path, "NUMBA_CACHE_DIR": tmp_path}
+    options = {"NETBUILDER_CACHE_DIR": tmp_path}
     run_python(SMALLEST, **options)
     kept = {path: path.read_bytes() for path in sorted(tmp_path.rglob("*")) if path.is_file()}
     damages = [
-        lambda data: data[: (at := data.find(b"\x7fELF") + 64)] + bytes(512) + data[at + 512 :],  # the machine code
+        lambda data: data[:100] + bytes(64) + data[164:],
         lambda data: data[: len(data) // 2],
         lambda data: next(other for other in kept.values() if other != data),
     ]
-    for (path, data), damage in zip(kept.items(), itertools.cycle(damages)):
-        path.write_bytes(damage(data))
-    assert run_python(SMALLEST, **options) == ("[0. 2.]\n", NOTICE)
-    assert run_python(SMALLEST, **options) == ("[0. 2.]\n", "")
+    assert len(kept) > 1
+    for damage in damages:
+        for path, data in kept.items():
+            path.write_bytes(damage(data))
+        assert run_python(SMALLEST, **options) == COMPILED
+        assert {path: path.read_bytes() for path in kept} == kept
 
 
-SEVERAL_KERNELS = """
-    import sys, numba, numpy as np, workspace
-    from netbuilder import core
-    {}
-    net = core.Net("n")
-    net.Sub([net.Mul([net.Add([net.Relu("x"), "x"]), "x"]), "x"]).Scale([], scale=2.0).Copy([], "y")
-    workspace.FeedBlob("x", np.float32([-1, 2]))
-    with workspace.engine("compiler"), numba.core.event.install_recorder("numba:run_pass") as passes:
-        workspace.RunNetOnce(net)
-    print(workspace.FetchBlob("y").tolist(), "compiled here" if passes.buffer else "loaded")
+READ_ONLY = """
+    import os, sys
+
+    def refuse_writes(event, arguments):  # permissions would not stop root
+        is_write = event in ("os.mkdir", "os.rename") or event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if is_write and str(arguments[0]).startswith(os.environ["NETBUILDER_CACHE_DIR"]):
+            raise PermissionError
+
+    sys.addaudithook(refuse_writes)
 """
 
 
-@pytest.mark.parametrize(
-    ("preamble", "how"), [("", "loaded"), ("sys.executable += '-that-is-gone'", "compiled here")], ids=["can", "cannot"]
-)
-def test_children_compile_if_they_can_be_started(preamble, how, tmp_path):
-    script = SEVERAL_KERNELS.format(preamble)
-    assert run_python(script, NUMBA_CACHE_DIR=tmp_path) == (f"[4.0, 12.0] {how}\n", NOTICE)
-
-
-def test_every_kernel_can_be_named_to_a_child():
-    by_factory = [row_kernels.by_rows(row_kernels.adagrad_rows, True), elementwise._mapped(elementwise.relu)]
-    modules = [module for name, module in sys.modules.items() if name.startswith(rules.__package__)]
-    named = [value for module in modules for value in vars(module).values() if isinstance(value, Kernel)]
-    assert len(named) > 40 and all(pickle.loads(pickle.dumps(kernel)) is kernel for kernel in named + by_factory)
+def test_a_read_only_cache_serves_what_it_has(tmp_path):
+    assert run_python(READ_ONLY + SMALLEST, NETBUILDER_CACHE_DIR=tmp_path) == COMPILED and not any(tmp_path.iterdir())
+    run_python(SMALLEST, NETBUILDER_CACHE_DIR=tmp_path)
+    assert run_python(READ_ONLY + SMALLEST, NETBUILDER_CACHE_DIR=tmp_path) == LOADED
 
 
 ONE_OF_EACH_KIND = """
     import numpy as np
     from netbuilder import core
-    from operators.cpu.native import host
+    from workspace.compiler.cpu import host
+    from tests.compiler import models, test_functions, test_products
     from tests.compiler.twins import Twins
 
     net, rng = core.Net("n"), np.random.default_rng(0)
@@ -107,7 +98,11 @@ ONE_OF_EACH_KIND = """
         blobs["pairs"] = np.flatnonzero(np.tri(7))
         twins = twins or Twins(net, blobs)
         twins.step(blobs)
-    print(host.VECTOR_BYTES, len(twins.interpreted_operators()))
+    model = models.convnet()
+    Twins(model.net, models.image_batch(rng, 4), model.param_init_net).step()
+    test_products.product(*test_products.factors(70, 150, 90, "float32", 0.3), flips=(1, 1))
+    test_functions.test_accuracy("tanh", "float32")
+    print(host.VECTOR_BYTES, len(twins.fell_back))
 """
 
 

@@ -30,13 +30,22 @@ def test_any_number_of_threads(update, use_threads):
     assert "netbuilder" in [thread.name for thread in threading.enumerate()]  # the pool was really used
 
 
+def test_any_number_of_threads_in_a_convnet(use_threads):
+    model, digests = models.convnet(), set()
+    for count in 1, 2, 3, 8:
+        use_threads(count)
+        with workspace.engine("compiler"):
+            digests.add(training.convnet_run(model).train())
+    assert len(digests) == 1
+
+
 def test_other_processes_with_other_hash_seeds():
     """In the default engine, which changes to the compiled net at the same step in every run."""
     script = """
         from tests.compiler import models
         from tests.runtime import training
-        run = training.Run(models.dlrm("adagrad"), models.dlrm_batch, [30, 7] * 20)
-        for _ in range(4):
+        run = training.Run(models.dlrm("adagrad"), models.dlrm_batch, [30, 7] * 4)
+        for _ in range(20):
             print(run.train(), "native" in str(run.net))
     """
     first, second = (run_python(script, PYTHONHASHSEED=n, OMP_NUM_THREADS=1)[0] for n in (1, 2))

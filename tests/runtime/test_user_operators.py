@@ -6,6 +6,7 @@ import pytest
 import workspace
 from netbuilder import core
 from operators import NetError, Real, catalogue, operator, registry
+from tests.compiler.twins import Twins
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,38 @@ def test_a_second_declaration_serves_the_nets_created_after_it(engine):
     assert workspace.FetchBlob("y") == 3
     with pytest.raises(NetError, match="gradient"):  # that of the old body would be wrong
         net.AddGradientOperators(["y"])
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_declaration_can_ask_to_be_compiled(traced):
+    @operator("Centred", traced=traced)
+    def centred(x: Real, *, sharpness: float = 1.0) -> Real:
+        return np.tanh(sharpness * (x - x.mean(-1, keepdims=True)))
+
+    net, rng = core.Net("own"), np.random.default_rng(0)
+    net.Centred("x", "y", sharpness=2.0).Relu([], "z")
+    twins = Twins(net, {"x": np.ones((1, 1), np.float32)})
+    for rows in 3, 50, 41, 0:
+        twins.step({"x": rng.standard_normal((rows, 37), np.float32)})
+    assert twins.fell_back == (set() if traced else {"Centred"})
+    assert ("because it is declared without traced=True" in str(twins.net)) != traced
+
+
+@pytest.mark.parametrize(
+    "body",
+    [np.sort, lambda x: x[x > 0], lambda x: x if x.sum() > 0 else -x, lambda x: x * float(x[0]), np.fft.irfft],
+    ids=["sort", "mask", "branch", "number", "library"],
+)
+def test_a_traced_body_that_depends_on_values_still_gives_its_results(body):
+    @operator("Odd", traced=True)
+    def odd(x: Real) -> Real:
+        return body(x)
+
+    net, rng = core.Net("own"), np.random.default_rng(0)
+    net.Odd("x", "y").Tanh([], "z")
+    twins = Twins(net, {"x": np.ones(9)})
+    for _ in range(16):
+        twins.step({"x": rng.standard_normal(9)})
 
 
 def test_a_built_in_is_never_replaced():

@@ -8,7 +8,7 @@ import pytest
 
 import workspace
 from netbuilder import core, dyndep
-from operators.cpu import threads
+from operators.core import threads
 from tests.compiler import models
 from tests.runtime.helpers import feed
 from workspace.current import current
@@ -48,8 +48,8 @@ def test_a_workspace_object_stands_apart():
     assert space.blobs["x"].fetch() == 48 and workspace.Blobs() == []
 
 
-def test_a_reset_frees_the_memory_without_the_collector(engine):
-    model = models.dlrm()
+def test_a_reset_frees_the_memory_at_once(engine):
+    model = models.dlrm(width=5000)
     feed(**models.dlrm_batch(np.random.default_rng(0), 4))
     workspace.RunNetOnce(model.param_init_net)
     workspace.CreateNet(model.net)

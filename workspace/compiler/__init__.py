@@ -1,1 +1,1 @@
-"""Turns a net that is run again and again into a plan: tuned kernels where they apply, reference ones elsewhere."""
+"""Turns a net that is run again and again into a plan: native code traced from its reference kernels."""

@@ -1,182 +1,185 @@
-"""A run of tuned steps, replayed in one native call.
+"""A run of traced operators, replayed in one native call.
 
-Every check is made before the first write: shapes when a step is bound, ids and lengths by the guards in stage 0.
-If one fails, the interpreter runs the segment instead, so an error leaves exactly the interpreter's state behind.
+Every check is made before the first write: shapes when a plan is chosen, and ids and lengths in its first stage. If one
+fails, the interpreter runs the segment instead, so an error leaves exactly the interpreter's state behind.
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter, is_, is_not
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from operators.cpu.lowering import Declined
-from operators.cpu.program import Launch, Program
+from operators.types import Shape
 from workspace.blob import Blob
-from workspace.compiler.binding import Prospect, TunedStep
-from workspace.compiler.following import Follower, find_followers, might_follow
-from workspace.compiler.schedule import first_stages, stages_of
+from workspace.compiler import draws  # noqa: F401  it declares its rule
+from workspace.compiler.cpu.host import HAS_HALVES
+from workspace.compiler.cpu.launch import Launch
+from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined
+from workspace.compiler.ir.graph import Node
+from workspace.compiler.ir.sizes import Facts, same
+from workspace.compiler.recipes import OFTEN
+from workspace.compiler.remaking import with_repeats
+from workspace.compiler.symbols import Symbols
+from workspace.compiler.trace.steps import Trace
+from workspace.compiler.variant import Variant
 from workspace.interpreter import Step
 
 Watch = Callable[[str, Sequence[Step], Callable[[], object]], None]  # is to call the action, and may time it
 
-_value = attrgetter("value")
+_MOST_STEPS = 2000  # Ctrl-C is noticed between segments
+_MOST_VARIANTS = 4
+_MOST_SHAPES = 16
+_PLANS_THAT_MAY_FIX = 5  # later ones decline an operator that would take a changing size as a constant
+_FREE_PLANS, _RUNS_PER_PLAN = 12, 256  # beyond that, inputs that fit no plan are interpreted
+_FREE_ALARMS, _RUNS_PER_ALARM = 2, 64  # so that a rare odd value, such as a NaN, does not slow the net for good
 
 
-def _launches(step: TunedStep) -> list[Launch]:
-    return [launch for phase in (step.guards, *step.phases) for launch in phase]
+class Knowledge:
+    """What is known of a whole net, and has been learnt from running it."""
 
+    def __init__(self, steps: Sequence[Step], transient: Collection[Blob]) -> None:
+        """Nobody will fetch the `transient` blobs."""
+        (self.steps, self._remade), self.transient = with_repeats(steps), transient
+        self.readers = Counter(blob for step in self.steps for blob in step.reads)
+        self.read_often: set[Blob] = set()
+        self.refusals: dict[Step, str] = {}
+        self.shapes: dict[int, deque[dict[Blob, Shape]]] = {}  # by a segment's first step
+        self.plans: Counter[int] = Counter()
+        self.last_fixed: dict[Blob, bytes] = {}
 
-def _layout(step: TunedStep) -> list[int]:
-    return [len(phase) for phase in (step.guards, *step.phases)]
-
-
-def _all_hold(conditions: Sequence[Callable[[], bool]]) -> bool:
-    for condition in conditions:  # noqa: SIM110  a generator costs a small net a few percent
-        if not condition():
-            return False
-    return True
+    def wanted(self, trace: Trace, start: int) -> set[Blob]:
+        """The outputs that are written to their blobs: state, results, and what other parts of the net read."""
+        inside, outputs = Counter(blob for step in trace.steps for blob in step.reads), trace.outputs
+        read_later = {
+            x for x in outputs if inside[x] < self.readers[x] and self._remade.get(x, -1) < start + len(trace.steps)
+        }
+        wanted = {x for x in outputs if x in trace.inputs or x.sharing or x in read_later}
+        is_training = any(blob in trace.inputs and node.dtype.kind == "f" for blob, node in outputs.items())
+        results = {blob for step in trace.steps for blob in step.writes[:1] if not (is_training or self.readers[blob])}
+        for blob, node in outputs.items():
+            is_read = blob in results or blob in self.read_often or (same(node.size, 1) and node.dtype.kind == "f")
+            if is_read and node.op != "opaque" and blob not in self.transient:
+                wanted.add(blob)
+        return wanted
 
 
 class Segment:
-    def __init__(self, prospect: Prospect) -> None:
-        self.steps: list[TunedStep] = []
-        self.outdated = False  # a rule has declined inputs that it took before
-        self.prospect = prospect
-
-    def add(self, step: TunedStep) -> None:
-        step.bind(self.prospect.inputs_of(step), self.prospect)
-        self.prospect.advance(step)
-        self.steps.append(step)
-
-    def close(self) -> None:
+    def __init__(self, known: Knowledge, start: int) -> None:
+        """Takes as many steps as can be traced. If that is none, `reason` says why."""
+        self._known, self._start = known, start
+        self.outdated = False  # the net must be cut into segments again
+        self._runs = self._false_alarms = 0
+        self._variants: list[Variant] = []
+        self.steps, self.reason = self._plan(known.steps[start : start + _MOST_STEPS])
         self.writes = list(dict.fromkeys(blob for step in self.steps for blob in step.writes))
-        seen: set[Blob] = set()
-        outside: dict[Blob, None] = {}
+        self.reads = list(dict.fromkeys(blob for step in self.steps for blob in step.reads))
+
+    def _plan(self, steps: Sequence[Step], whole: bool = False) -> tuple[Sequence[Step], str]:
+        known, reason = self._known, ""
+        past = known.shapes.setdefault(self._start, deque(maxlen=_MOST_SHAPES))
+        facts = Facts(known.plans[self._start] < _PLANS_THAT_MAY_FIX, known.last_fixed)
+        symbols = Symbols(past, facts)
+        trace = Trace(facts, symbols.shape_of, HAS_HALVES, may_ask_host=True)
+        try:
+            for step in steps:
+                if step in known.refusals:
+                    raise Declined(known.refusals[step])
+                trace.add(step)
+        except Declined as declined:
+            reason = str(declined)
+            if trace.steps and not whole and any(blob not in trace.inputs for blob, *_ in symbols.sources.values()):
+                return self._plan(trace.steps)  # a symbol came from an input of the declined step
+        wanted = known.wanted(trace, self._start)
+        if opaque := [node.origin for blob, node in trace.outputs.items() if node.op == "opaque" and blob in wanted]:
+            known.refusals[steps[min(opaque)]] = SIZED_BY_VALUES
+            return self._plan(steps, whole)
+        if trace.steps and not (whole and reason):
+            variant = Variant(
+                trace, symbols, wanted, [x for x in trace.outputs if x in known.transient and x not in wanted]
+            )
+            self._variants = [variant, *self._variants[: _MOST_VARIANTS - 1]]
+            past.append({x: trace.xp.actual[node].shape for x, node in trace.inputs.items() if isinstance(node, Node)})
+            known.plans[self._start] += 1
+            known.last_fixed.update((node.detail, trace.xp.actual[node].tobytes()) for node in trace.xp.fixed)
+        trace.xp.actual.clear()  # the plan's sizes lead to the trace, which would keep these arrays alive
+        return trace.steps, reason
+
+    def _chosen(self) -> Variant | None:
+        known, self._runs = self._known, self._runs + 1
+        if any(variant.left.is_read_often for variant in self._variants):
+            recipes = (item for variant in self._variants for item in variant.recipes.items())
+            known.read_often.update(blob for blob, recipe in recipes if 2 * recipe.reads >= OFTEN)
+            known.plans[self._start] -= 1
+            self._variants.clear()
+        for position, variant in enumerate(self._variants):
+            if variant.prepare():
+                self._variants.insert(0, self._variants.pop(position))
+                return variant
+        if self.outdated or (self._variants and known.plans[self._start] >= _FREE_PLANS + self._runs // _RUNS_PER_PLAN):
+            return None
+        if len(self._plan(self.steps, whole=True)[0]) < len(self.steps):
+            self.outdated = True
+            return None
+        return self._variants[0] if self._variants[0].prepare() else None
+
+    def _interpret(self, refusal: int, run: Callable[[Step], None]) -> None:
         for step in self.steps:
-            outside.update((blob, None) for blob in step.reads if blob not in seen)
-            seen.update(step.writes)
-        self.reads = list(outside)
-        self._only_written = [blob for blob in self.writes if blob not in outside]
-        self._blobs = self.reads + self._only_written
-        self._positions = {blob: position for position, blob in enumerate(self._blobs)}
-        self._schedule()
-        self._remember()
-
-    def _schedule(self) -> None:
-        self._firsts = first_stages(self.steps)
-        self._program = Program(stages_of(self.steps, self._firsts), self.prospect.refused)
-        position = {id(launch): i for i, launch in enumerate(self._program.launches)}
-        self._rows = [[position[id(launch)] for launch in _launches(step)] for step in self.steps]
-
-    def _remember(self) -> None:
-        """Notes what the blobs hold when nothing has changed since the last run."""
-        written = self.prospect.written
-        self._expected: list[Any] = [blob.value for blob in self.reads] + [written[b] for b in self._only_written]
-        self._conditions = [condition for step in self.steps for condition in step.conditions]
-        self._outputs = dict(written)
-        self._replaces_an_input = any(written.get(blob, blob.value) is not blob.value for blob in self.reads)
-        self._uninstalled = dict(written)
-        self._followers: dict[int, Follower] | None = None  # by position; found when they are first wanted
-        self._followed: set[Blob] = set()  # of these, the table no longer says what the steps' own launches do
-        # A blob with several versions may have outgrown the buffer of an earlier one, which is then kept for nothing.
-        self._wasteful = any(not all(map(is_, (b.buffer for b in s.writes), s.buffers)) for s in self.steps)
-
-    def _is_steady(self) -> bool:
-        unchanged = all(map(is_, map(_value, self._blobs), self._expected))
-        return unchanged and not self._wasteful and _all_hold(self._conditions)
-
-    def _follow(self) -> bool:
-        """Takes on changed inputs without applying any rule, if they have only moved or are lists of ids."""
-        if self._wasteful or not _all_hold(self._conditions):
-            return False
-        blobs, expected = self._blobs, self._expected
-        changed = list(itertools.compress(itertools.count(), map(is_not, map(_value, blobs), expected)))
-        if self._followers is None:
-            if not all(i < len(self.reads) and might_follow(expected[i], blobs[i].value) for i in changed):
-                return False
-            found = find_followers(self.steps, self.prospect.written, self._program)
-            self._followers = {self._positions[blob]: follower for blob, follower in found.items()}
-        followers = self._followers
-        if not all(i in followers and followers[i].takes(blobs[i].value) for i in changed):
-            return False
-        for i in changed:
-            self._followed.add(blobs[i])
-            value = expected[i] = blobs[i].value
-            followers[i].follow(value)
-            for blob, gradient in followers[i].gradients:
-                self._outputs[blob] = self._uninstalled[blob] = gradient.for_ids(value)
-                expected[self._positions[blob]] = self._outputs[blob]
-        return True
-
-    def _rebind(self) -> None:
-        """Applies the rules again for the steps whose arrays have changed, as when a batch has another size."""
-        prospect, rescheduled = self.prospect, False
-        taken = {blob for blob in self._only_written if blob.value is not self._outputs[blob]}
-        prospect.written, prospect.constants, prospect.counts = {}, {}, {}
-        for step, rows in zip(self.steps, self._rows):
-            inputs = prospect.inputs_of(step)
-            if (
-                not all(map(is_, inputs, step.inputs))
-                or not self._followed.isdisjoint(step.reads)
-                or not taken.isdisjoint(step.writes)
-                or any(blob.buffer is not buffer for blob, buffer in zip(step.writes, step.buffers))
-                or not _all_hold(step.conditions)
-            ):
-                layout = _layout(step)
-                step.bind(inputs, prospect)
-                rescheduled |= layout != _layout(step)
-                for row, launch in () if rescheduled else zip(rows, _launches(step)):
-                    self._program.replace(row, launch)
-            prospect.advance(step)
-        if rescheduled:
-            self._schedule()
-        self._remember()
-
-    def _prepare(self, may_follow: bool = True) -> bool:
-        if not self.outdated and not (self._is_steady() and (may_follow or not self._followed)):
-            self.outdated = True  # until it is whole again: Ctrl-C may come at any point
-            try:
-                if not (may_follow and self._follow()):
-                    self._rebind()
-            except Declined:
-                return False
-            self.outdated = False
-        return not self.outdated
-
-    def _install(self) -> None:
-        if self._uninstalled or self._replaces_an_input:
-            for blob, value in (self._outputs if self._replaces_an_input else self._uninstalled).items():
-                blob.value = value
-            self._uninstalled.clear()
-
-    def interpreted(self) -> list[Step]:
-        return [step for tuned in self.steps for step in tuned.steps]
+            run(step)
+        self._false_alarms += bool(refusal)  # the input was good after all
+        if refusal and self._false_alarms > _FREE_ALARMS + self._runs // _RUNS_PER_ALARM:
+            self._known.refusals[self.steps[refusal - 1]] = "it branches on the values of an input"
+            self.outdated = True
 
     def replay(self) -> bool:
-        """Runs if no Python has to: nothing has changed, and no guard refuses."""
-        if self.outdated or not (self._is_steady() and self._program.run()):
+        """Runs if the last plan serves, and no check refuses. If it returns False, nothing has been done."""
+        variant = self._variants[0] if self._variants else None
+        if variant is None or self.outdated or variant.left.is_read_often or not variant.prepare():
             return False
-        self._install()
+        for hook in variant.hooks:
+            if not hook():
+                return False
+        if variant.run(variant.program.table):
+            return False
+        variant.install()
+        self._runs += 1
         return True
 
     def run(self) -> None:
-        if self._prepare() and self._program.run():
-            return self._install()
-        for step in self.interpreted():
-            step.run()
+        refusal = 0
+        if (variant := self._chosen()) and all(hook() for hook in variant.hooks):
+            refusal = variant.run(variant.program.table)
+            if not refusal:
+                return variant.install()
+        self._interpret(refusal, Step.run)
+
+    def _groups(self, variant: Variant) -> Iterator[tuple[str, Sequence[Step], list[Launch]]]:
+        """Each operator that has launches, with those before it that were inlined."""
+        launches = [launch for launch in variant.program.launches if not launch.work.checks]
+        origins = itertools.accumulate((launch.work.origin for launch in launches), max)
+        groups = {
+            origin: [x for _, x in own] for origin, own in itertools.groupby(zip(origins, launches), lambda x: x[0])
+        }
+        ends = [origin + 1 for origin in groups][:-1]
+        for start, end, own in zip([0, *ends], [*ends, len(self.steps)], list(groups.values()) or [[]]):
+            steps, kinds = self.steps[start:end], ", ".join(dict.fromkeys(launch.name for launch in own))
+            yield f"{' + '.join(map(str, steps))}  [{kinds or 'deferred'}]", steps, own
 
     def run_apart(self, watch: Watch) -> None:
-        """One step after another, for profiling."""
-        guards = [launch for step in self.steps for launch in step.guards] if self._prepare(may_follow=False) else None
-        if guards is None or not Program([guards], self.prospect.refused).run():
-            for step in self.interpreted():
-                watch(str(step), [step], step.run)
-            return
-        for tuned in self.steps:
-            watch(str(tuned), tuned.steps, Program(tuned.phases).run)
-        self._install()
+        """One group after another, for profiling."""
+        refusal = 0
+        if (variant := self._chosen()) and all(hook() for hook in variant.hooks):
+            groups = list(self._groups(variant))
+            checks = [launch for launch in variant.program.launches if launch.work.checks]
+            first, *tables = variant.program.apart([checks, *(launches for *_, launches in groups)])
+            if not (refusal := variant.run(first)):
+                for (text, steps, _), table in zip(groups, tables):
+                    watch(text, steps, table.run)
+                return variant.install()
+        self._interpret(refusal, lambda step: watch(str(step), [step], step.run))
 
     def lines(self) -> Iterator[str]:
-        yield f"native, {max(self._firsts)} stages:"
-        for first, step in sorted(zip(self._firsts, self.steps), key=lambda pair: pair[0]):
-            yield f"  {first:4}  {step}"
+        for variant in self._variants[:1]:
+            stages = variant.program.table.stages
+            stage_of = {x: number for number, stage in enumerate(stages) for chain in stage for x in chain.launches}
+            yield f"native, {len(stages)} stages:"
+            for text, _, launches in self._groups(variant):
+                yield f"  {max(map(stage_of.__getitem__, launches), default=0):4}  {text}"

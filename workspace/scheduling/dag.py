@@ -1,6 +1,6 @@
 """Runs the independent operators of a `dag` or `async_scheduling` net side by side.
 
-Tuned steps do that within a segment, on the native pool. This serves what runs in Python: reference kernels, which
+Compiled steps do that within a segment, on the native pool. This serves what runs in Python: reference kernels, which
 release the GIL in numpy, and operators that wait.
 """
 
@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from operators.core import threads
 from operators.core.nets import hazards, memory_owners
-from operators.cpu import threads
 from operators.runtime.cancellation import POLL, stop_if_cancelled
 from workspace.blob import Blob
 from workspace.interpreter import Step

@@ -60,6 +60,11 @@ class Wiring:
     def results(self, op: OperatorDef) -> Sequence[str]:
         return [name for inner in inner_ops(op) for name in results_of(inner)]
 
+    def list_inputs(self, op: OperatorDef, names: Sequence[str]) -> None:
+        """Adds blobs that its nets read to the inputs of a copy that is to be differentiated."""
+        if self.shares_workspace:
+            op.input.extend(names)
+
     def drop_backward(self, op: OperatorDef) -> None:
         """Removes the arguments that serve only the operator's gradient."""
 

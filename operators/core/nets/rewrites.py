@@ -48,14 +48,14 @@ def with_blobs_listed(ops: Sequence[OperatorDef], wanted: Iterable[str]) -> list
     listed, defined = list(ops), set[str]()
     for position, (op, flow) in enumerate(zip(ops, flows)):
         defined.update(flow.requires)
-        if (wiring := wiring_of(op)) is not None and wiring.shares_workspace:
-            results = [name for name in flow.writes if last_read.get(name, -1) > position]
+        if (wiring := wiring_of(op)) is not None:
+            results = [name for name in flow.writes if last_read.get(name, -1) > position and wiring.shares_workspace]
             surviving = defined.intersection(results).difference(flow.replaces)
             reads = sorted({*flow.requires, *surviving}.difference(op.input))
             writes = sorted(set(results).difference(op.output))
             if reads or writes:
                 listed[position] = copy.deepcopy(op)
-                listed[position].input.extend(reads)
+                wiring.list_inputs(listed[position], reads)
                 listed[position].output.extend(writes)
         defined.update(flow.writes)
     return listed

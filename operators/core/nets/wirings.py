@@ -8,7 +8,7 @@ from operators.core.nets.flow import Flow, Wiring, flow_of, in_turn, listed_resu
 from operators.core.nets.slices import backward_slice
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 
-_FOR_GRADIENTS = ("param", "param_grads", "outputs_with_grads")
+_FOR_GRADIENTS = ("param", "param_grads", "unlisted", "outputs_with_grads")
 
 
 def _needs(ops: Sequence[OperatorDef], wanted: Iterable[str]) -> set[str]:
@@ -112,6 +112,10 @@ def _given_backward(op: OperatorDef) -> set[str]:
 
 
 class _Recurrent(Enclosed):
+    def list_inputs(self, op: OperatorDef, names: Sequence[str]) -> None:
+        put_argument(op, "unlisted", list(range(len(op.input), len(op.input) + len(names))))
+        op.input.extend(names)
+
     def drop_backward(self, op: OperatorDef) -> None:
         if self.runs == "step_net":
             for name in [given.name for given in op.arg if "backward" in given.name or given.name in _FOR_GRADIENTS]:

@@ -8,6 +8,7 @@ import workspace
 from netbuilder import data_parallel_model, distributed
 from netbuilder.distributed import gradient_exchange, rank
 from operators import NetError
+from operators.deferred import Deferred
 from tests.distributed import dlrm, replicated
 from tests.distributed.replicated import assert_equal_to, parallel_dlrm, parallelized, train
 from workspace.current import current
@@ -27,7 +28,7 @@ def check_sgd():
 def check_adagrad_compiled_with_pooled_gradients():
     model = _matches_one_process("adagrad", compiled=True)
     plan = str(current().net(model.net)).splitlines()
-    assert [line for line in plan if "-> cpu_0/summed_grad_values_of_all" in line and "deferred" in line]
+    assert isinstance(current().blob("cpu_0/summed_grad_values_of_all").value, Deferred)
     assert not [line for line in plan if "SparseToDense" in line or "-> cpu_0/summed_grad_values " in line]
 
 

@@ -1,0 +1,1 @@
+"""Prints, compiles, keeps and runs native code."""

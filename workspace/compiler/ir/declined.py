@@ -1,0 +1,16 @@
+"""Why an operator is left to its reference kernel."""
+
+SIZED_BY_VALUES = "a size depends on the values of an input"
+
+
+class Declined(Exception):
+    """The message completes "it is not compiled, because ...", and the printed plan shows it."""
+
+
+class NotYetComputed(Declined):
+    """The operator needs a value before the native call that makes it. It can begin the next call."""
+
+
+def need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Declined(otherwise)

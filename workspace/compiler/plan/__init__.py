@@ -1,0 +1,1 @@
+"""Decides what is stored, where, and by which loops. It is the same for every device."""

@@ -1,0 +1,1 @@
+"""Calls reference kernels on stand-ins, which record a graph."""
