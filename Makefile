@@ -30,7 +30,7 @@ check-floors:
 	build/floors/bin/python -m pip install --quiet --constraint build/floors/constraints.txt --editable ".[all,tutorials]" \
 		build hypothesis pytest pytest-timeout pytest-xdist
 	build/floors/bin/python -m pip install --quiet --upgrade --no-deps onnxruntime
-	build/floors/bin/python -m pytest --ignore=tests/onnx_import/test_node_cases.py $(TESTS)
+	build/floors/bin/python -m pytest --ignore=tests/netbuilder/onnx/importing/test_node_cases.py $(TESTS)
 
 # Installs nothing: a machine with a card often has its packages already, and no network.
 check-gpu:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
-from operators.errors import nearest
+from operators.core.errors import nearest
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R", covariant=True)

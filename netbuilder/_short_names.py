@@ -4,7 +4,7 @@ from netbuilder._caffe2_names import MODULES as _CAFFE2_MODULES
 
 MODULES = {
     **{name.rpartition(".")[2]: home for name, home in _CAFFE2_MODULES.items() if ".onnx." not in name},
-    "checkpoint": "netbuilder.checkpoint",
+    "checkpoint": "netbuilder.files.checkpoint",
     "command_line": "netbuilder.command_line",
     "distributed": "netbuilder.distributed",
     "files": "netbuilder.files",
@@ -12,6 +12,6 @@ MODULES = {
     "onnx": "netbuilder.onnx",  # holds `backend` and `frontend`
     "schedules": "netbuilder.training.schedules",
     "stages": "netbuilder.training.stages",
-    "tensorboard": "netbuilder.display.tensorboard",
+    "tensorboard": "netbuilder.tools.display.tensorboard",
     "trainable": "netbuilder.modeling.trainable",
 }

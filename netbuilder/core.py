@@ -1,7 +1,6 @@
 """Nets, operators, scopes and gradients, under the names of `caffe2.python.core`."""
 
 import workspace
-from netbuilder.autodiff.gradient_registry import GradientRegistry
 from netbuilder.control_flow.steps import (
     ExecutionStep,
     Plan,
@@ -9,13 +8,14 @@ from netbuilder.control_flow.steps import (
     scoped_execution_step,
     to_execution_step,
 )
-from netbuilder.distributed.device_copies import (
+from netbuilder.graph.analysis import InferBlobDevices, get_ssa, get_undefined_blobs
+from netbuilder.graph.autodiff.gradient_registry import GradientRegistry
+from netbuilder.graph.cloning import clone_and_bind_net
+from netbuilder.graph.device_copies import (
     InferOpBlobDevices,
     InjectCrossDeviceCopies,
     InjectDeviceCopiesAmongNets,
 )
-from netbuilder.graph.analysis import InferBlobDevices, get_ssa, get_undefined_blobs
-from netbuilder.graph.cloning import clone_and_bind_net
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import (
     CreateOperator,
@@ -27,7 +27,7 @@ from netbuilder.graph.operator_defs import (
     IsOperatorWithEngine,
 )
 from netbuilder.graph.references import BlobReference, ScopedBlobReference, ScopedName
-from operators.gradient import GradientSlice
+from operators.core.gradient import GradientSlice
 from operators.proto import caffe2_pb2
 from workspace import C, GlobalInit, scope
 from workspace.scope import DeviceScope, NameScope

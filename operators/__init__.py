@@ -1,11 +1,11 @@
 """The operator library, and what it takes to add to it: see docs/architecture.md."""
 
 import _netbuilder_guard  # noqa: F401
-from operators.context import Context
-from operators.errors import BadInput, NetError, NetWarning
-from operators.gradient import Gradient, GradientSlice
-from operators.registry import MANY, Operator, catalogue, operator
-from operators.types import Alike, AnyReal, Array, Floats, Index, Ints, Mask, Number, Rate, Real, Strings, Text
+from operators.core.context import Context
+from operators.core.errors import BadInput, NetError, NetWarning
+from operators.core.gradient import Gradient, GradientSlice
+from operators.core.registry import MANY, Operator, catalogue, operator
+from operators.core.types import Alike, AnyReal, Array, Floats, Index, Ints, Mask, Number, Rate, Real, Strings, Text
 
 __all__ = [
     "MANY",

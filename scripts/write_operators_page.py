@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from operators import MANY, Operator, catalogue
-from operators.gradient import gradient_kind
-from operators.schema import REQUIRED, Setting
+from operators.core.gradient import gradient_kind
+from operators.core.schema import REQUIRED, Setting
 
 PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
 

@@ -16,7 +16,7 @@ from google.protobuf.message import Message
 from netbuilder import _caffe2_names, _short_names
 from netbuilder.command_line.parser import build_parser
 from operators import catalogue
-from operators.schema import REQUIRED
+from operators.core.schema import REQUIRED
 
 FILE = Path(__file__).parents[1] / "tests" / "public_surface.txt"
 PACKAGES = ("brew", "netbuilder", "operators", "workspace")

@@ -78,7 +78,15 @@ def run(title, arguments, deadline, **variables):
 
 def run_tests(deadline, stand_in):
     shards = min(MOST_SHARDS, os.cpu_count() or 1)
-    command = ["-m", "pytest", "tests/gpu", "--ignore-glob=*test_stand_in*", "-q", "--tb=short", "--no-summary"]
+    command = [
+        "-m",
+        "pytest",
+        "tests/workspace/devices",
+        "--ignore-glob=*test_stand_in*",
+        "-q",
+        "--tb=short",
+        "--no-summary",
+    ]
     command += ["-p", "tests.check_gpu", "-p", "no:cacheprovider"]
     machine = "stand-in" if stand_in else "card"
 

@@ -7,10 +7,10 @@ from workspace.api import GlobalInit as global_init
 from workspace.api import Nets as nets
 from workspace.api import RegisteredOperators as registered_operators
 from workspace.blob import Blob
-from workspace.definitions.schemas import OpSchema
-from workspace.devices import NumGpuDevices as num_cuda_devices
-from workspace.devices import build_flag as _build_flag
+from workspace.devices.gpus import NumGpuDevices as num_cuda_devices
+from workspace.devices.gpus import build_flag as _build_flag
 from workspace.diagnostics.benchmark import BenchmarkNet as benchmark_net
+from workspace.graph.schemas import OpSchema
 from workspace.predictor import Predictor
 from workspace.saving.serializing import DeserializeBlob as deserialize_blob
 from workspace.saving.serializing import SerializeBlob as serialize_blob

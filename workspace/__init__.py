@@ -24,11 +24,7 @@ from workspace.api import (
     blobs,
 )
 from workspace.current import CurrentWorkspace, ResetWorkspace, RootFolder, SwitchWorkspace, WorkspaceGuard, Workspaces
-from workspace.definitions.protos import GetNetName, StringifyProto
-from workspace.definitions.protos import GetNetName as StringifyNetName
-from workspace.definitions.protos import blob_name as StringifyBlobName
-from workspace.definitions.shapes import InferShapesAndTypes
-from workspace.devices import (
+from workspace.devices.gpus import (
     GetCUDAVersion,
     GetCuDNNVersion,
     GetDeviceProperties,
@@ -36,10 +32,14 @@ from workspace.devices import (
     GpuDeviceType,
     NumGpuDevices,
 )
-from workspace.devices import NumGpuDevices as NumCudaDevices
-from workspace.devices import build_flag as _build_flag
+from workspace.devices.gpus import NumGpuDevices as NumCudaDevices
+from workspace.devices.gpus import build_flag as _build_flag
 from workspace.diagnostics.benchmark import BenchmarkNet
 from workspace.diagnostics.nan_check import stop_at_nan
+from workspace.graph.protos import GetNetName, StringifyProto
+from workspace.graph.protos import GetNetName as StringifyNetName
+from workspace.graph.protos import blob_name as StringifyBlobName
+from workspace.graph.shapes import InferShapesAndTypes
 from workspace.predictor import Predictor
 from workspace.saving.serializing import DeserializeBlob, SerializeBlob
 from workspace.scope import CurrentNameScope as GetNameScope

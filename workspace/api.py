@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from typing import Any
 
 from operators.core import threads
-from operators.errors import NetError, NetWarning
+from operators.core.errors import NetError, NetWarning
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import DeviceOption
-from operators.registry import catalogue
 from workspace.current import current
 from workspace.scheduling.plans import BackgroundPlan, run_plan
 from workspace.scope import CurrentDeviceScope

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import allocate, describe, is_array, on_device, to_host
+from operators.core.arrays import allocate, describe, is_array, on_device, to_host
+from operators.core.deferred import Deferred
+from operators.core.errors import BadInput, NetError
+from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_into, cupy_for, finish_work, gpu_holding
-from operators.deferred import Deferred
-from operators.errors import BadInput, NetError
 from operators.proto.caffe2_pb2 import DeviceOption, TensorProto
 from operators.proto.tensors import DATA_TYPES, from_proto, storable
-from operators.types import Array, Shape
-from workspace.definitions.nodes import gpu_of
-from workspace.gpu import faults, feeding
+from workspace.devices import faults, feeding
+from workspace.graph.nodes import gpu_of
 
 _HEADROOM = 1.25  # a buffer that has had to grow once will again: the number of ids changes with every batch
 

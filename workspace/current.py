@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from operators.errors import NetError, nearest
+from operators.core.errors import NetError, nearest
 from workspace.store import Workspace
 
 _WORTH_COLLECTING = 1 << 24  # bytes in blobs

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.arrays import allocate, is_array, on_device
-from operators.context import Runnable
+from operators.core.arrays import allocate, is_array, on_device
+from operators.core.context import Runnable
+from operators.core.errors import BadInput, OperatorError
+from operators.core.interruptions import freed_at_fork
+from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_to, gpu_holding
-from operators.errors import BadInput, OperatorError
-from operators.interruptions import freed_at_fork
 from operators.runtime.loops import LoopEngine
-from operators.types import Array, Shape
 from workspace.blob import Blob, Sharing
-from workspace.definitions.nodes import Node
+from workspace.devices import placement
 from workspace.diagnostics import nan_check
-from workspace.gpu import placement
+from workspace.graph.nodes import Node
 
 if TYPE_CHECKING:
     from workspace.store import Workspace

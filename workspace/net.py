@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from operators.errors import NetError, nearest
-from operators.interruptions import freed_at_fork, setting_up
+from operators.core.errors import NetError, nearest
+from operators.core.interruptions import freed_at_fork, setting_up
 from operators.proto.caffe2_pb2 import NetDef
-from workspace.definitions.nodes import Node, decode_net
 from workspace.diagnostics import nan_check, progress_bar
+from workspace.graph.nodes import Node, decode_net
 from workspace.interpreter import Step
 from workspace.scheduling.dag import Dag
 from workspace.settings import current_engine

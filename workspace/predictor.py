@@ -4,15 +4,15 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from operators.core.errors import NetError, nearest
+from operators.core.files.messages import parse_net
+from operators.core.interruptions import freed_at_fork
 from operators.core.nets import leaves_of, read_from_outside, written_by
 from operators.core.nets.fills import PLACEHOLDER
-from operators.errors import NetError, nearest
-from operators.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.storage.messages import parse_net
 from workspace.current import current
-from workspace.definitions.protos import as_proto, blob_name
-from workspace.definitions.retargeting import retargeted
+from workspace.graph.protos import as_proto, blob_name
+from workspace.graph.retargeting import retargeted
 from workspace.serving.following import Followed
 from workspace.serving.served_net import ServedNet
 from workspace.settings import current_engine, engine

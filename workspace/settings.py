@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from operators.errors import NetError, nearest
+from operators.core.errors import NetError, nearest
 
 _ENGINES = ("auto", "interpreter", "compiler")
 _chosen: str | None = None

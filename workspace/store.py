@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import is_array
-from operators.errors import NetError, nearest
+from operators.core.arrays import is_array
+from operators.core.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, ExecutionStep, NetDef, OperatorDef, PlanDef
 from workspace.blob import Blob
-from workspace.definitions.nodes import decode_operator
-from workspace.definitions.protos import GetNetName, as_proto, blob_name
+from workspace.graph.nodes import decode_operator
+from workspace.graph.protos import GetNetName, as_proto, blob_name
 from workspace.interpreter import Step
 from workspace.net import CreatedNet, check_inputs_exist
 from workspace.saving.resuming import Progress, resume

@@ -7,7 +7,7 @@ from brew.registry import helper
 from netbuilder.graph.operator_defs import DataType, DeviceOption
 from netbuilder.graph.references import BlobReference
 from netbuilder.modeling.model_helper import ModelHelper
-from operators.gradient import GradientSlice
+from operators.core.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import CPU
 from workspace.scope import CurrentNameScope
 

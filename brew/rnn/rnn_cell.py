@@ -8,7 +8,7 @@ from brew.rnn.base import LSTMInitializer, RNNCell
 from brew.rnn.cells import BasicRNNCell, LayerNormLSTMCell, LayerNormMILSTMCell, LSTMCell, MILSTMCell
 from brew.rnn.layers import LSTMWithAttention, layer_of
 from brew.rnn.wrappers import DropoutCell, MultiRNNCell, MultiRNNCellInitializer, UnrolledCell
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 __all__ = [
     "LSTM",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from netbuilder.command_line.console import complain
 from netbuilder.command_line.parser import build_parser
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 __all__ = ["main"]
 

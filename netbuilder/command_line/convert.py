@@ -12,11 +12,11 @@ from netbuilder.command_line.inputs import arrays_for, check_all_given
 from netbuilder.command_line.models import Model, open_to_run, refuse_to_overwrite
 from netbuilder.command_line.run import results_of
 from netbuilder.onnx import export
+from operators.core.errors import NetError
 from operators.core.nets import nets_within, read_from_outside, switch_to_test
-from operators.errors import NetError
+from operators.core.types import Array
 from operators.proto.caffe2_pb2 import DeviceOption
-from operators.types import Array
-from workspace.definitions.retargeting import unfolded
+from workspace.graph.retargeting import unfolded
 
 _TOLERANCE = 1e-3  # of an output's largest value
 _QUIET = 4  # onnxruntime's level for fatal errors; it raises the others

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 import _netbuilder_guard
 from netbuilder.command_line.console import say, table
 from operators.core import threads
+from operators.core.errors import NetError
 from operators.cuda.runtime import count_devices
-from operators.errors import NetError
 from operators.mpi.launch import HOW_TO_INSTALL
 from workspace.settings import current_engine
 

@@ -7,9 +7,9 @@ import subprocess
 
 from netbuilder.command_line.console import say
 from netbuilder.command_line.models import open_model, refuse_to_overwrite
-from netbuilder.display import net_drawer
-from operators.errors import NetError
-from operators.storage.atomic import atomic_write
+from netbuilder.tools.display import net_drawer
+from operators.core.errors import NetError
+from operators.core.files.atomic import atomic_write
 
 _FORMATS = ("svg", "png", "pdf", "dot")
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from netbuilder.command_line.models import Model
 from netbuilder.command_line.parser import Input
-from operators.arrays import allocate
-from operators.checks import require
+from operators.core.arrays import allocate
+from operators.core.checks import require
+from operators.core.errors import BadInput, NetError, nearest
+from operators.core.files.reading import open_to_read, unreadable
 from operators.core.nets import read_from_outside
-from operators.errors import BadInput, NetError, nearest
+from operators.core.types import Array, Shape
 from operators.proto.tensors import DATA_TYPES, storable
-from operators.storage.reading import open_to_read, unreadable
-from operators.types import Array, Shape
 
 Maker = Callable[[Shape, np.dtype[Any]], Array]
 

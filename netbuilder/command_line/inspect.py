@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from netbuilder.command_line.console import say, table
 from netbuilder.command_line.inputs import arrays_for
 from netbuilder.command_line.models import Model, database_type, open_model, refusal
-from operators.arrays import describe, is_array, placeholder
+from operators.core.arrays import describe, is_array, placeholder
+from operators.core.errors import BadInput, NetError
 from operators.core.nets import read_from_outside
-from operators.errors import BadInput, NetError
+from operators.core.registry import catalogue
+from operators.core.types import Array
 from operators.proto.caffe2_pb2 import CPU, CUDA, DeviceOption, NetDef, OperatorDef
-from operators.registry import catalogue
 from operators.storage.records import open_records
 from operators.storage.saving import read_blobs
-from operators.types import Array
-from workspace.definitions.nodes import Node, decode_operator
-from workspace.definitions.shapes import Inference
+from workspace.graph.nodes import Node, decode_operator
+from workspace.graph.shapes import Inference
 from workspace.predictor import outputs_of
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from netbuilder.files.net_files import load_model, load_net
 from netbuilder.files.predictor_exporter import as_two_nets
+from operators.core.errors import NetError, nearest
 from operators.core.nets import find_argument, nets_within, written_by
 from operators.core.nets.fills import inputs_of
-from operators.errors import NetError, nearest
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.registry import catalogue
-from workspace.definitions.retargeting import retargeted, unfolded
+from workspace.graph.retargeting import retargeted, unfolded
 from workspace.predictor import outputs_of
 
 _DATABASE_SUFFIXES = (".minidb", ".db", ".mdl")

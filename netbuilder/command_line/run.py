@@ -12,13 +12,13 @@ import numpy as np
 from netbuilder.command_line.console import say
 from netbuilder.command_line.inputs import arrays_for, check_all_given
 from netbuilder.command_line.models import Model, open_to_run, refuse_to_overwrite
-from operators.arrays import describe
+from operators.core.arrays import describe
+from operators.core.errors import NetError
+from operators.core.files.atomic import atomic_write
 from operators.core.nets import read_from_outside
-from operators.errors import NetError
+from operators.core.types import Array
 from operators.proto.caffe2_pb2 import CPU, CUDA, DeviceOption
-from operators.storage.atomic import atomic_write
-from operators.types import Array
-from workspace.devices import NumGpuDevices
+from workspace.devices.gpus import NumGpuDevices
 from workspace.predictor import Predictor
 from workspace.settings import engine
 

@@ -6,8 +6,8 @@ from typing import Any
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import CreateOperator, DataType
 from netbuilder.graph.references import BlobLike, BlobReference, full_name
+from operators.core.errors import NetError, nearest
 from operators.core.nets import read_from_outside, written_by
-from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import NetDef
 
 

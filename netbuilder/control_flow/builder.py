@@ -8,8 +8,8 @@ from netbuilder.control_flow.steps import ExecutionStep, execution_step
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DataType
 from netbuilder.graph.references import BlobLike, BlobReference, full_name
+from operators.core.errors import NetError
 from operators.core.nets import written_by
-from operators.errors import NetError
 
 Builder = TypeVar("Builder", bound="NetBuilder")
 

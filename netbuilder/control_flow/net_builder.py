@@ -10,7 +10,7 @@ from netbuilder.control_flow.builder import NetBuilder, constant_bool
 from netbuilder.control_flow.steps import ExecutionStep, execution_step
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 __all__ = ["NetBuilder", "Operations", "ops"]
 

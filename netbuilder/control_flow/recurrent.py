@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import workspace
-from netbuilder.autodiff.backward import differentiate
+from netbuilder.graph.autodiff.backward import differentiate
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import CreateOperator
 from netbuilder.graph.references import BlobLike, BlobReference, full_name
+from operators.core.errors import NetError
 from operators.core.nets import read_from_outside, written_by
-from operators.errors import NetError
 from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName
-from operators.errors import NetError
+from operators.core.errors import NetError
 from operators.proto import caffe2_pb2
 
 _numbers = itertools.count(1)

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from netbuilder.distributed.replicas import Replicas, without_device
+from operators.core.errors import NetError
 from operators.core.nets import argument, device_of, make_op, put_argument
-from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 
 _SAVED_MEAN = 3  # among SpatialBN's outputs, and among its gradient's inputs

@@ -10,12 +10,12 @@ from netbuilder.graph import cloning
 from netbuilder.graph.editing import append_ops, ops_of, set_ops
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobReference, as_list
-from netbuilder.memory import memonger
 from netbuilder.modeling.model_helper import ModelHelper
+from netbuilder.tools.memory import memonger
 from operators.core import threads
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.core.nets import make_op
-from operators.errors import NetError
-from operators.gradient import GradientSlice
 from workspace.scope import CurrentNameScope
 
 Builder = Callable[[ModelHelper], Any]

@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from netbuilder.checkpoint import restoring, saving
-from netbuilder.checkpoint.contents import Contents, constants_of, contents_of
 from netbuilder.distributed import generations, manifests
 from netbuilder.distributed.manifests import Part
 from netbuilder.distributed.parameter_server import Role
@@ -22,13 +20,15 @@ from netbuilder.distributed.ranks import SCRIPT_CHANNEL, rank, size
 from netbuilder.distributed.replicas import find_replicas
 from netbuilder.distributed.syncing import copy_to_devices
 from netbuilder.files.array_file import ArrayFile, open_arrays
+from netbuilder.files.checkpoint import restoring, saving
+from netbuilder.files.checkpoint.contents import Contents, constants_of, contents_of
 from netbuilder.modeling.model_helper import ModelHelper
-from operators.arrays import is_array
+from operators.core.arrays import is_array
+from operators.core.errors import BadInput, NetError
+from operators.core.files.atomic import FileError, FilePath
 from operators.core.nets import written_by
-from operators.errors import BadInput, NetError
 from operators.mpi.job import current_job
 from operators.mpi.packing import Parcel
-from operators.storage.atomic import FileError, FilePath
 from workspace.current import current
 
 Result = TypeVar("Result")

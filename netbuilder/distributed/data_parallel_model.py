@@ -13,9 +13,9 @@ from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
 from netbuilder.modeling import predictor_net
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.core.nets import make_op, nested
-from operators.errors import NetError
-from operators.gradient import GradientSlice
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import DeviceOption
 from workspace.scope import CurrentDeviceScope

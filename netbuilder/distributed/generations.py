@@ -12,8 +12,8 @@ from pathlib import Path
 
 from netbuilder.distributed import manifests
 from netbuilder.distributed.manifests import Part
-from operators.storage.atomic import FileError
-from operators.storage.sharing import locked
+from operators.core.files.atomic import FileError
+from operators.core.files.sharing import locked
 
 Commit = Callable[[Sequence[Part]], None]
 

@@ -9,9 +9,9 @@ from netbuilder.distributed.tables import size_in_bytes
 from netbuilder.graph.editing import ops_of, renamed, set_ops
 from netbuilder.graph.references import BlobReference
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.core.nets import backward_slice, make_op, reads_of, writes_of
-from operators.errors import NetError
-from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
 
 Copies = tuple[str, ...]  # one blob's name on each device

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from operators.storage.atomic import FileError, atomic_write, unwritable
-from operators.storage.reading import read_whole, unreadable
+from operators.core.files.atomic import FileError, atomic_write, unwritable
+from operators.core.files.reading import read_whole, unreadable
 
 FORMAT_VERSION = 1
 NAME = "manifest.json"

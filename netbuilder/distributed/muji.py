@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption
 from netbuilder.graph.references import BlobLike, BlobReference, full_names
-from operators.errors import NetError
+from operators.core.errors import NetError
 from operators.proto import caffe2_pb2
 
 __all__ = [

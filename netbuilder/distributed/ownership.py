@@ -11,6 +11,7 @@ from netbuilder.distributed.replicas import WORLD, Replicas, without_device
 from netbuilder.graph.editing import ops_of, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import ledger_of
+from operators.core.errors import NetError
 from operators.core.nets import (
     argument,
     backward_slice,
@@ -21,7 +22,6 @@ from operators.core.nets import (
     writes_of,
     written_by,
 )
-from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 
 

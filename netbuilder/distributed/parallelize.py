@@ -14,7 +14,7 @@ from netbuilder.distributed.sharding import shard_tables
 from netbuilder.distributed.syncing import starting_state, sync_ops
 from netbuilder.graph.editing import append_ops, ops_of, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 
 def _refuse(condition: object, problem: str) -> None:

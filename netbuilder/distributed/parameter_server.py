@@ -7,7 +7,7 @@ from netbuilder.distributed.replicas import find_replicas
 from netbuilder.distributed.server_nets import LINK, Split
 from netbuilder.graph.references import BlobLike
 from netbuilder.modeling.model_helper import ModelHelper
-from operators.errors import NetError
+from operators.core.errors import NetError
 from operators.mpi.servers import PULL
 from operators.mpi.trainers import ask
 from operators.mpi.worlds import channel_of

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.core.nets import backward_slice, reads_of, writes_of, written_by
 from operators.core.nets.slices import Slice
-from operators.errors import NetError
-from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
 
 _ACCUMULATORS = ("Sum", "Concat", "SparseToDense", "Copy")  # what differentiation adds without marking it

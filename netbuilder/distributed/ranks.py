@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from operators.core.types import Array
 from operators.mpi.job import current_job
 from operators.mpi.launch import set_timeout as set_timeout
 from operators.mpi.packing import Parcel
 from operators.mpi.staging import outgoing
-from operators.types import Array
 
 SCRIPT_CHANNEL = "the script's own collectives"
 

@@ -9,9 +9,9 @@ from typing import Any
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.errors import BadInput, NetError
 from operators.core.nets import make_op
 from operators.cuda.runtime import count_devices, cupy_for
-from operators.errors import BadInput, NetError
 from operators.mpi.job import current_job
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import OperatorDef

@@ -14,11 +14,11 @@ from netbuilder.graph.editing import in_groups, ops_of, set_ops
 from netbuilder.graph.net import Net
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import ledger_of
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.core.nets import backward_slice, device_of, make_op, reads_of, writes_of, written_by
-from operators.errors import NetError
-from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from workspace.definitions.retargeting import retargeted
+from workspace.graph.retargeting import retargeted
 
 LINK = "parameter_server_world"
 

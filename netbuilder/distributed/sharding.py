@@ -10,8 +10,8 @@ from netbuilder.distributed.replicas import WORLD, Replicas, without_device
 from netbuilder.distributed.tables import place_by_size, size_in_bytes, table_read_by, tables_among
 from netbuilder.graph.editing import in_groups, ops_of, renamed, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
+from operators.core.errors import NetError
 from operators.core.nets import device_of, make_op
-from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 
 

@@ -7,8 +7,8 @@ lengths. Those are sent, and the operators that make the gradient run again wher
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from operators.core.gradient import GradientSlice
 from operators.core.nets import find_argument, writes_of
-from operators.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import OperatorDef
 
 # For each operator that spreads bags' gradients over their ids, which input those gradients are.

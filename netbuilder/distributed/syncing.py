@@ -7,9 +7,9 @@ from netbuilder.distributed.replicas import WORLD, Replicas
 from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import state_blobs
-from operators.arrays import is_array
+from operators.core.arrays import is_array
+from operators.core.errors import NetError
 from operators.core.nets import has_effects, make_op, writes_of
-from operators.errors import NetError
 from operators.proto.caffe2_pb2 import OperatorDef
 from workspace.current import current
 

@@ -15,11 +15,11 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import safetensors
 
-from operators.arrays import allocate, describe, is_array, on_device, to_host
+from operators.core.arrays import allocate, describe, is_array, on_device, to_host
+from operators.core.files.atomic import FileError, FilePath, atomic_write
+from operators.core.files.reading import open_to_read, unreadable
+from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_into
-from operators.storage.atomic import FileError, FilePath, atomic_write
-from operators.storage.reading import open_to_read, unreadable
-from operators.types import Array, Shape
 
 try:
     from zlib_ng.zlib_ng import crc32  # the same sums, fast enough to keep up with a disk

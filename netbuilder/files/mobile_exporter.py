@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from netbuilder.files.constants import unlisted_constants, unlisted_statistics
-from operators.arrays import describe
+from operators.core.arrays import describe
+from operators.core.errors import NetError, NetWarning
 from operators.core.nets import leaves_of, make_op, read_from_outside, results_of, written_by
 from operators.core.nets.fills import CONSTANT, PLACEHOLDER
-from operators.errors import NetError, NetWarning
 from operators.proto.caffe2_pb2 import NetDef
 from operators.proto.tensors import DATA_TYPES, storable
 from workspace.current import current
-from workspace.definitions.protos import as_proto, blob_name
+from workspace.graph.protos import as_proto, blob_name
 from workspace.store import Workspace
 
 __all__ = ["Export", "add_tensor"]

@@ -7,14 +7,14 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from netbuilder.files.proto_text import TryReadProtoWithClass
-from operators.errors import BadInput
+from operators.core.errors import BadInput
+from operators.core.files.atomic import FileError, FilePath, atomic_write, unwritable
+from operators.core.files.messages import MAX_MESSAGE, check_net, serialized
+from operators.core.files.pairs import read_pair, write_pair
+from operators.core.files.reading import read_whole, unreadable
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.storage.atomic import FileError, FilePath, atomic_write, unwritable
-from operators.storage.messages import MAX_MESSAGE, check_net, serialized
-from operators.storage.pairs import read_pair, write_pair
-from operators.storage.reading import read_whole, unreadable
-from workspace.definitions.protos import as_proto
-from workspace.definitions.retargeting import retargeted
+from workspace.graph.protos import as_proto
+from workspace.graph.retargeting import retargeted
 from workspace.predictor import look_swapped
 
 _TEXT_SUFFIXES = (".pbtxt", ".prototxt", ".txt")

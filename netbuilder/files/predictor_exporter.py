@@ -10,18 +10,18 @@ from netbuilder.files.constants import unlisted_constants, unlisted_statistics
 from netbuilder.files.predictor_constants import predictor_constants as keys
 from netbuilder.files.predictor_py_utils import AddBlobs, AddNet, GetBlobsByTypePrefix, GetNet, get_comp_name
 from netbuilder.graph.net import Net
+from operators.core.errors import BadInput, NetError
+from operators.core.files.atomic import FileError, FilePath
+from operators.core.files.messages import check_net, parse, serialized
+from operators.core.files.reading import unreadable
 from operators.core.nets import make_op, read_from_outside, written_by
-from operators.errors import BadInput, NetError
 from operators.proto import metanet_pb2
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.storage.atomic import FileError, FilePath
-from operators.storage.messages import check_net, parse, serialized
 from operators.storage.reader import DBReader
-from operators.storage.reading import unreadable
 from operators.storage.saving import read_blobs
 from workspace.current import current
-from workspace.definitions.protos import as_proto, blob_name
-from workspace.definitions.retargeting import retargeted
+from workspace.graph.protos import as_proto, blob_name
+from workspace.graph.retargeting import retargeted
 from workspace.scope import CurrentDeviceScope
 from workspace.store import Workspace
 

@@ -7,7 +7,7 @@ from netbuilder.control_flow.steps import Plan
 from netbuilder.graph.net import Net
 from operators.core.nets import find_argument, put_argument
 from operators.proto.caffe2_pb2 import Argument, NetDef, PlanDef
-from workspace.definitions.protos import as_proto
+from workspace.graph.protos import as_proto
 
 __all__ = [
     "AddBlobs",

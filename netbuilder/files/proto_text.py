@@ -5,10 +5,10 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from operators.errors import BadInput
+from operators.core.errors import BadInput
+from operators.core.files.messages import too_deep
+from operators.core.files.text import CHUNK, as_bytes, decoded
 from operators.proto.message_text import parse_text
-from operators.storage.messages import too_deep
-from operators.storage.text import CHUNK, as_bytes, decoded
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 

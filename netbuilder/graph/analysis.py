@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from operators.core.nets import Ssa, versions_of
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.registry import catalogue
-from workspace.definitions.protos import as_proto
+from workspace.graph.protos import as_proto
 
 
 def get_ssa(net: Any, blob_versions: Mapping[str, int] | None = None) -> tuple[Ssa, dict[str, int]]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from operators.core.errors import NetError
 from operators.core.nets import backward_slice, flow_of, leaves_of, read_from_outside, rename, written_by
-from operators.errors import NetError
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 
 if TYPE_CHECKING:

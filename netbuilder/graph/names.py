@@ -2,7 +2,7 @@
 
 import threading
 
-from operators.interruptions import freed_at_fork
+from operators.core.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import NetDef
 
 _net_names: dict[str, int] = {}  # each name in use, and the last suffix that was tried on it

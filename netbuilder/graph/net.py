@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from netbuilder.autodiff.backward import differentiate, seeds_of
-from netbuilder.autodiff.results import Gradients
-from netbuilder.display.notebook import display_data
 from netbuilder.graph import cloning
+from netbuilder.graph.autodiff.backward import differentiate, seeds_of
+from netbuilder.graph.autodiff.results import Gradients
 from netbuilder.graph.names import DefinedBlobs, unique_net_name
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption, python_arguments
 from netbuilder.graph.operator_methods import net_method
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName, as_list, full_names
+from netbuilder.tools.display.notebook import display_data
+from operators.core.errors import nearest
+from operators.core.gradient import GradientSlice
 from operators.core.nets import move_to, read_from_outside
-from operators.errors import nearest
-from operators.gradient import GradientSlice
+from operators.core.registry import catalogue, unknown_operator
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import MakeArgument, nets_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import catalogue, unknown_operator
 from workspace.diagnostics import origins
 
 _CONSTANT_FILLS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from netbuilder.graph.references import full_names
+from operators.core.registry import catalogue
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import set_argument
-from operators.registry import catalogue
 from operators.runtime import python
 from workspace.diagnostics import origins
 from workspace.scope import CurrentDeviceScope

@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from operators.gradient import gradient_kind
-from operators.registry import MANY, Operator
-from operators.schema import REQUIRED, wanted_of
+from operators.core.gradient import gradient_kind
+from operators.core.registry import MANY, Operator
+from operators.core.schema import REQUIRED, wanted_of
 
 Method = Callable[..., Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from netbuilder.graph.operator_methods import blob_method
-from operators.registry import catalogue, unknown_operator
+from operators.core.registry import catalogue, unknown_operator
 from workspace.scope import CurrentNameScope
 
 if TYPE_CHECKING:

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from netbuilder.autodiff.results import Gradients
-from netbuilder.display.notebook import display_data
+from netbuilder.graph.autodiff.results import Gradients
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
 from netbuilder.modeling.initializers import ExternalInitializer
+from netbuilder.modeling.optimizer_context import OptimizerContext, default_optimizer
 from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
 from netbuilder.modeling.parameter_sharing import as_scope, parameter_sharing_context
 from netbuilder.modeling.predictor_net import ExtractPredictorNet
 from netbuilder.modeling.summary import summarize
-from netbuilder.training.optimizer_context import OptimizerContext, default_optimizer
+from netbuilder.tools.display.notebook import display_data
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.core.nets import device_of
-from operators.errors import NetError
-from operators.gradient import GradientSlice
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import NetDef
-from operators.registry import catalogue
 from workspace.scope import CurrentNameScope
 
 __all__ = ["ExtractPredictorNet", "ModelHelper"]

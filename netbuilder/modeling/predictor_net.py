@@ -6,6 +6,7 @@ from typing import Any
 from netbuilder.graph import cloning
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
+from operators.core.errors import NetError, nearest
 from operators.core.nets import (
     argument,
     backward_slice,
@@ -18,10 +19,9 @@ from operators.core.nets import (
     written_by,
 )
 from operators.core.nets.flow import wiring_of
-from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from workspace.definitions.protos import as_proto
-from workspace.definitions.retargeting import unfolded
+from workspace.graph.protos import as_proto
+from workspace.graph.retargeting import unfolded
 
 
 def _names(blobs: Any) -> list[str]:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from netbuilder.autodiff.backward import gradient_of
-from netbuilder.autodiff.naming import GradientNames
+from netbuilder.graph.autodiff.backward import gradient_of
+from netbuilder.graph.autodiff.naming import GradientNames
 from operators import NetError
 from operators.core.nets import (
     Version,
@@ -16,8 +16,8 @@ from operators.core.nets import (
     versions_of,
     writes_of,
 )
+from operators.core.registry import find
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import find
 
 Fresh = Callable[[str], str]
 

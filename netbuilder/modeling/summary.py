@@ -5,10 +5,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from operators.arrays import describe
+from operators.core.arrays import describe
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from workspace.definitions.nodes import decode_net
-from workspace.definitions.shapes import Inference
+from workspace.graph.nodes import decode_net
+from workspace.graph.shapes import Inference
 
 if TYPE_CHECKING:
     from netbuilder.modeling.model_helper import ModelHelper

@@ -13,6 +13,7 @@ from netbuilder.modeling import rewriting
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
 from operators import Array, NetError
+from operators.core.errors import nearest
 from operators.core.nets import (
     backward_slice,
     flow_of,
@@ -24,12 +25,11 @@ from operators.core.nets import (
     written_by,
 )
 from operators.core.nets.fills import CONSTANT, inputs_of
-from operators.errors import nearest
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from workspace.definitions.nodes import decode_net
-from workspace.definitions.protos import as_proto
-from workspace.definitions.shapes import Inference
+from workspace.graph.nodes import decode_net
+from workspace.graph.protos import as_proto
+from workspace.graph.shapes import Inference
 from workspace.predictor import look_swapped
 
 __all__ = ["from_nets", "from_onnx"]

@@ -15,10 +15,10 @@ from netbuilder.onnx.importing.loading import ModelSource, load_model
 from netbuilder.onnx.importing.prepared import Caffe2Rep
 from netbuilder.onnx.importing.translator import Translation
 from operators import Array, BadInput, NetError
-from operators.errors import nearest
+from operators.core.errors import nearest
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from workspace.devices import NumGpuDevices
+from workspace.devices.gpus import NumGpuDevices
 
 __all__ = [
     "Caffe2Backend",

@@ -11,10 +11,10 @@ from netbuilder.onnx.exporting import boundary, weights
 from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
 from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE
-from operators.arrays import is_array
+from operators.core.arrays import is_array
 from operators.core.nets import inner_ops, read_from_outside, written_by
 from operators.proto.caffe2_pb2 import NetDef
-from workspace.definitions.protos import as_proto, blob_name
+from workspace.graph.protos import as_proto, blob_name
 
 __all__ = [
     "Caffe2Frontend",

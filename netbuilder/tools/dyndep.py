@@ -2,7 +2,7 @@
 
 import os
 
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 __all__ = ["GetImportedOpsLibraries", "InitOpsLibrary"]
 

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 import workspace
-from netbuilder.autodiff.backward import gradient_of
-from netbuilder.autodiff.gradient_registry import GradientRegistry
-from netbuilder.autodiff.naming import GradientNames
+from netbuilder.graph.autodiff.backward import gradient_of
+from netbuilder.graph.autodiff.gradient_registry import GradientRegistry
+from netbuilder.graph.autodiff.naming import GradientNames
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike
-from operators.errors import NetError
-from operators.gradient import GradientSlice
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
+from operators.core.types import Array
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from operators.proto.tensors import dtype_of
-from operators.types import Array
 from workspace.store import Workspace
 
 __all__ = ["GradientChecker", "NetGradientChecker", "getGradientForOp"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import workspace
-from operators.types import Array
+from operators.core.types import Array
 
 __all__ = ["TestCase", "randBlob", "randBlobFloat32", "randBlobsFloat32", "rand_array"]
 

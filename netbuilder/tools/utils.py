@@ -14,11 +14,11 @@ from netbuilder.files.proto_text import TryReadProtoWithClass
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import CreateOperator, DataType, DeviceOption
 from netbuilder.graph.references import BlobLike, BlobReference, full_name
+from operators.core.files.atomic import atomic_write
+from operators.core.files.messages import MAX_MESSAGE, serialized
+from operators.core.files.reading import read_whole
 from operators.proto import caffe2_pb2, tensors
 from operators.proto.arguments import MakeArgument
-from operators.storage.atomic import atomic_write
-from operators.storage.messages import MAX_MESSAGE, serialized
-from operators.storage.reading import read_whole
 from workspace.scope import DeviceScope
 
 __all__ = [

@@ -14,8 +14,8 @@ from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.errors import demand
 from netbuilder.training.repeats import refuse_repeat
 from netbuilder.training.state import ledger_of, on_host, placed_on
-from operators.errors import NetError
-from operators.gradient import GradientSlice
+from operators.core.errors import NetError
+from operators.core.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import DeviceOption
 from workspace.scope import NameScope
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import describe, is_array, namespace
+from operators.core.arrays import describe, is_array, namespace
+from operators.core.errors import NetError
+from operators.core.interruptions import setting_up
+from operators.core.primitives import segment_sum
+from operators.core.types import Array
 from operators.cuda import update_lists as on_gpu
 from operators.cuda.runtime import gpu_holding, place_name
-from operators.errors import NetError
-from operators.interruptions import setting_up
 from operators.optim.rules import working_dtype
-from operators.primitives import segment_sum
-from operators.types import Array
 
 _WRONG_STEP = "each of state_steps must be a number, or a numpy array that holds one"
 

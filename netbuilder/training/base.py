@@ -24,8 +24,8 @@ from netbuilder.training.shared_backward import SharedBackward
 from netbuilder.training.stages import Stage
 from netbuilder.training.state import current_device, ledger_of, on_host, placed_on
 from netbuilder.training.update import Update
-from operators.errors import NetError, NetWarning
-from operators.gradient import GradientSlice
+from operators.core.errors import NetError, NetWarning
+from operators.core.gradient import GradientSlice
 from operators.optim.policies import SETTINGS, is_setting
 from operators.proto import caffe2_pb2
 from workspace.diagnostics import origins

@@ -9,8 +9,8 @@ from netbuilder.graph.references import BlobLike, BlobReference
 from netbuilder.training.errors import demand
 from netbuilder.training.stages import norm_of
 from netbuilder.training.state import placed_on
-from operators.errors import NetError, nearest
-from operators.gradient import GradientSlice
+from operators.core.errors import NetError, nearest
+from operators.core.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import DeviceOption
 
 __all__ = ["GradientClipping"]

@@ -34,7 +34,7 @@ from netbuilder.training.sgd import (
 )
 from netbuilder.training.state import on_host, state_blobs
 from netbuilder.training.update import Update
-from operators.errors import NetError, NetWarning
+from operators.core.errors import NetError, NetWarning
 
 __all__ = [
     "AdadeltaOptimizer",

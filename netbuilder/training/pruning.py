@@ -4,8 +4,8 @@ import copy
 from collections.abc import Iterable, Sequence, Set
 
 from operators.core.nets import argument, backward_slice, device_of, make_op
+from operators.core.registry import MANY, catalogue
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.registry import MANY, catalogue
 
 _TRANSPOSES_WEIGHTS = {"FCGradient": 0, "FCTransposedGradient": 1}
 

@@ -10,7 +10,7 @@ from netbuilder.tools.utils import BuildUniqueMutexIter
 from netbuilder.training.errors import demand
 from netbuilder.training.schedules import Policy
 from netbuilder.training.state import ledger_of
-from operators.gradient import GradientSlice
+from operators.core.gradient import GradientSlice
 
 __all__ = [
     "BoundedGradientProjection",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import as_list
 from netbuilder.modeling.parameter_info import ParameterInfo
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 if TYPE_CHECKING:
     from netbuilder.training.base import Optimizer

@@ -14,7 +14,7 @@ from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DataType
 from netbuilder.graph.references import BlobReference
 from netbuilder.training.errors import SettingError, demand
-from operators.errors import BadInput, nearest
+from operators.core.errors import BadInput, nearest
 from operators.optim.policies import SETTINGS, curve_of, is_setting
 from operators.proto.arguments import MakeArgument, value_of
 

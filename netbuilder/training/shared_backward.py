@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from netbuilder.autodiff.backward import seeds_of
-from netbuilder.autodiff.results import Gradients
+from netbuilder.graph.autodiff.backward import seeds_of
+from netbuilder.graph.autodiff.results import Gradients
 from netbuilder.graph.editing import replace_ops
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, as_list, full_names
@@ -16,8 +16,8 @@ from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.applying import nothing_to_update
 from netbuilder.training.early_updates import early_order, move_updates_early
 from netbuilder.training.pruning import pruned
+from operators.core.errors import NetError, nearest
 from operators.core.nets import reads_of
-from operators.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import OperatorDef
 from workspace.diagnostics import origins
 

@@ -13,7 +13,7 @@ from netbuilder.graph.operator_defs import DataType
 from netbuilder.training.errors import demand
 from netbuilder.training.regularizer import RegularizationBy, Regularizer
 from netbuilder.training.update import Update
-from operators.gradient import GradientSlice
+from operators.core.gradient import GradientSlice
 
 __all__ = [
     "Stage",

@@ -13,13 +13,13 @@ from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption as device_option
 from netbuilder.graph.references import BlobLike, BlobReference
-from operators.errors import NetError
+from operators.core.errors import NetError
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import DeviceOption
 from operators.proto.tensors import DATA_TYPES
 from workspace.current import current
-from workspace.definitions.nodes import decode_operator
-from workspace.definitions.shapes import Inference
+from workspace.graph.nodes import decode_operator
+from workspace.graph.shapes import Inference
 from workspace.scope import CurrentDeviceScope, DeviceScope, EmptyDeviceScope
 
 StateShape = Sequence[int] | Literal["rows"] | None

@@ -10,7 +10,7 @@ from netbuilder.graph.references import BlobReference, ScopedBlobReference, Scop
 from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.errors import demand
 from netbuilder.training.state import Facts, StateShape, current_device, ledger_of
-from operators.gradient import GradientSlice
+from operators.core.gradient import GradientSlice
 
 if TYPE_CHECKING:
     from netbuilder.training.base import Optimizer

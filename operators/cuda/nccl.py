@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from operators.errors import BadInput
+from operators.core.errors import BadInput
 
 DTYPES = ("int8", "uint8", "int32", "int64", "float16", "float32", "float64")
 _one_at_a_time = threading.Lock()  # collectives that two threads interleave would wait for each other for ever

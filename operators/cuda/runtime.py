@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import on_device, to_host
-from operators.errors import BadInput
+from operators.core.arrays import on_device, to_host
+from operators.core.errors import BadInput
 
 _PAGEABLE = 0  # cudaMemoryTypeUnregistered
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import namespace
+from operators.core.arrays import namespace
+from operators.core.types import Array
 from operators.cuda import dense
 from operators.cuda.launcher import Job
-from operators.types import Array
 
 _KERNELS = {"adagrad": dense.adagrad, "adam": dense.adam, "momentum": dense.momentum, "rmsprop": dense.rmsprop}
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from operators import MANY, Array, Context, Number, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_shape, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_shape, require
+from operators.core.registry import anywhere, same_position
+from operators.core.types import Shape
 from operators.cuda import nccl
 from operators.cuda.runtime import gpu_holding
-from operators.registry import anywhere, same_position
-from operators.types import Shape
 
 _EACH: dict[str, Any] = {"outputs": (1, MANY), "any_device": True}
 

@@ -1,7 +1,7 @@
 """Copies between the host and a GPU. Copy itself, which crosses between any two devices, is a tensor operator."""
 
 from operators import Array, Context, Gradient, GradientSlice, Operator, operator
-from operators.checks import require
+from operators.core.checks import require
 from operators.cuda.runtime import copy_to, current_gpu
 
 

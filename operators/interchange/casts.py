@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, BadInput, Context, Real, operator
-from operators.arrays import placeholder, to_host
-from operators.checks import require
-from operators.gradient import pass_through
+from operators.core.arrays import placeholder, to_host
+from operators.core.checks import require
+from operators.core.gradient import pass_through
 from operators.interchange.indices import check_choice
 
 _TYPES = ("bool", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)), "float16", "float32", "float64")

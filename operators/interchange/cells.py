@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators import Array
+from operators.core.primitives import matmul
 from operators.math.functions import keep, sigmoid, softplus
-from operators.primitives import matmul
 
 State = tuple[Array, ...]
 # From the new state's gradient: that of the step's input, and that of the old state. It adds to the weights' own.

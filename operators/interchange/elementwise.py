@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from operators import MANY, Alike, Array, Gradient, Index, Mask, Number, Real, operator
-from operators.arrays import broadcast_shapes, placeholder
-from operators.checks import require
-from operators.gradient import no_gradient
+from operators.core.arrays import broadcast_shapes, placeholder
+from operators.core.checks import require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import floored_remainder, truncated_remainder
 from operators.math.broadcasting import sum_to
 from operators.math.declare import gradient_of, unary
 from operators.math.functions import keep
-from operators.primitives import floored_remainder, truncated_remainder
 
 unary("ONNXAsinh", "arsinh X", np.arcsinh, lambda x, dy: dy / np.sqrt(x * x + 1))
 unary("ONNXAcosh", "arcosh X", np.arccosh, lambda x, dy: dy / np.sqrt(x * x - 1))

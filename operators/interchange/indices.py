@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from operators import Array, BadInput, Ints
-from operators.arrays import canonical_axis, to_host
-from operators.checks import check_size, require
+from operators.core.arrays import canonical_axis, to_host
+from operators.core.checks import check_size, require
 
 
 def listed(x: Array | None) -> tuple[Any, ...]:

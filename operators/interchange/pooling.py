@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Index, Ints, Number, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
 from operators.interchange.indices import check_choice, listed
 from operators.math.declare import gradient_of
 from operators.vision.window import Geometry, Window

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from operators import MANY, Array, Gradient, Number, Real, operator
-from operators.arrays import namespace
-from operators.checks import check_rank, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_rank, require
+from operators.core.interruptions import between_forks
+from operators.core.primitives import matmul
 from operators.core.stand_ins import primitive
-from operators.interruptions import between_forks
 from operators.math.broadcasting import sum_to
 from operators.math.declare import gradient_of
 from operators.math.products import Batching, batch_mat_mul_gradient
-from operators.primitives import matmul
 
 _BROADCASTING = Batching(broadcast=True)
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators import Array, Floats, Gradient, Index, Real, Strings, operator
-from operators.arrays import namespace
-from operators.checks import check_indices, check_rank, check_shape, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.primitives import matmul, steps_of
 from operators.interchange import cells
 from operators.interchange.indices import check_choice
 from operators.math.functions import keep
-from operators.primitives import matmul, steps_of
 
 
 class Cell(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Index, Ints, Number, Real, operator
-from operators.arrays import as_matrix, canonical_axis, namespace
+from operators.core.arrays import as_matrix, canonical_axis, namespace
 from operators.interchange.indices import along, check_choice, distinct_axes, listed, single
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, mean, spread, total

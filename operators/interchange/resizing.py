@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from operators import AnyReal, Array, Context, Index, Ints, Number, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_shape, check_size, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_shape, check_size, require
 from operators.interchange.indices import along, check_choice, distinct_axes, listed
 from operators.math.declare import gradient_of
 from operators.math.functions import keep

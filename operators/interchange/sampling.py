@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from operators import AnyReal, Array, Real, operator
-from operators.arrays import namespace
-from operators.checks import check_rank, check_shape
+from operators.core.arrays import namespace
+from operators.core.checks import check_rank, check_shape
+from operators.core.primitives import floored_remainder, scatter_add
 from operators.interchange.indices import check_choice
 from operators.interchange.resizing import cubic_weights
 from operators.math.declare import gradient_of
 from operators.math.functions import keep
-from operators.primitives import floored_remainder, scatter_add
 
 _CUBIC = -0.75
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from operators import Array, Real, operator
-from operators.arrays import canonical_axis, namespace, to_host
-from operators.checks import check_rank, check_shape, require
-from operators.gradient import no_gradient
+from operators.core.arrays import canonical_axis, namespace, to_host
+from operators.core.checks import check_rank, check_shape, require
+from operators.core.gradient import no_gradient
+from operators.core.registry import every_input
 from operators.interchange.indices import single
-from operators.registry import every_input
 
 
 @operator("ONNXNonZero", gradient_maker=no_gradient, sized_by=(0,))

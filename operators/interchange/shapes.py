@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Alike, Array, Context, Gradient, Index, Real, operator
-from operators.arrays import canonical_axis, namespace
-from operators.checks import check_rank, check_size, require
+from operators.core.arrays import canonical_axis, namespace
+from operators.core.checks import check_rank, check_size, require
 from operators.interchange.indices import along, check_choice, distinct_axes, listed, single
 from operators.interchange.tracing import moves_elements
 from operators.math.declare import gradient_of

@@ -3,9 +3,9 @@
 import numpy as np
 
 from operators import Array, Index, Operator, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_indices, check_shape
-from operators.primitives import segment_sum
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_indices, check_shape
+from operators.core.primitives import segment_sum
 from operators.tensor.makers import moving
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from operators import Array, BadInput
-from operators.arrays import broadcast_shapes
-from operators.checks import require
+from operators.core.arrays import broadcast_shapes
+from operators.core.checks import require
+from operators.core.types import Shape
 from operators.math.functions import reshaped, total
-from operators.types import Shape
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from itertools import compress
 from typing import Any
 
 from operators import Array, Gradient, Operator, Real, operator
-from operators.checks import check_shape
-from operators.registry import Kernel
+from operators.core.checks import check_shape
+from operators.core.registry import Kernel
 
 IN_PLACE = ((0, 0),)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from operators import Array, Real, operator
-from operators.arrays import as_matrix, namespace
-from operators.checks import check_shape, require
+from operators.core.arrays import as_matrix, namespace
+from operators.core.checks import check_shape, require
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, reshaped, total
 

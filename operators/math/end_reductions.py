@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Gradient, Index, Number, Real, operator
-from operators.arrays import as_matrix, namespace, placeholder, to_host
-from operators.checks import check_indices, check_rank, check_size, require
+from operators.core.arrays import as_matrix, namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_rank, check_size, require
+from operators.core.types import Shape
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, reshaped, spread, total
-from operators.types import Shape
 
 
 @dataclass(frozen=True)

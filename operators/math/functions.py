@@ -6,11 +6,11 @@ import math
 import numpy as np
 
 from operators import Array, Index
-from operators.arrays import namespace, on_device
-from operators.checks import check_size
+from operators.core.arrays import namespace, on_device
+from operators.core.checks import check_size
+from operators.core.interruptions import setting_up
 from operators.core.stand_ins import primitive
-from operators.interruptions import setting_up
-from operators.types import Shape
+from operators.core.types import Shape
 
 Axes = int | tuple[int, ...] | None
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from operators import Array, BadInput, Gradient, Real, operator
-from operators.arrays import as_matrix, broadcast_shapes, canonical_axis, placeholder
-from operators.checks import check_rank, check_size, require
+from operators.core.arrays import as_matrix, broadcast_shapes, canonical_axis, placeholder
+from operators.core.checks import check_rank, check_size, require
+from operators.core.primitives import matmul
+from operators.core.types import Shape
 from operators.math.broadcasting import sum_to
 from operators.math.functions import reshaped
-from operators.primitives import matmul
-from operators.types import Shape
 
 
 def _flip(matrices: Array, wanted: bool = True) -> Array:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Gradient, Ints, Number, Real, operator
-from operators.arrays import canonical_axis, namespace
-from operators.checks import check_rank, require
-from operators.gradient import no_gradient
+from operators.core.arrays import canonical_axis, namespace
+from operators.core.checks import check_rank, require
+from operators.core.gradient import no_gradient
+from operators.core.types import Shape
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, mean, reshaped, spread, total
-from operators.types import Shape
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
-from operators.arrays import along_rows, as_matrix, canonical_axis
-from operators.checks import check_rank, check_shape, check_size, require
+from operators.core.arrays import along_rows, as_matrix, canonical_axis
+from operators.core.checks import check_rank, check_shape, check_size, require
 from operators.math.declare import IN_PLACE, elementwise_gradient_of, gradient_of
 from operators.math.functions import keep, reshaped, total
 

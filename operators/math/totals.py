@@ -3,7 +3,7 @@
 import numpy as np
 
 from operators import Array, Index, Real, operator
-from operators.checks import require
+from operators.core.checks import require
 from operators.core.stand_ins import primitive
 from operators.math.declare import gradient_of
 from operators.math.functions import mean, reshaped, spread, total

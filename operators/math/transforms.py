@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Floats, Real, operator
-from operators.arrays import as_matrix, namespace
-from operators.checks import check_rank, check_size, require
+from operators.core.arrays import as_matrix, namespace
+from operators.core.checks import check_rank, check_size, require
 from operators.math.declare import IN_PLACE
 from operators.math.functions import reshaped
 

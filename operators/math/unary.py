@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Gradient, Index, Mask, Number, Real, operator
-from operators.checks import require
-from operators.gradient import no_gradient
+from operators.core.checks import require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import floored_remainder, truncated_remainder
 from operators.math.declare import IN_PLACE, elementwise_gradient_of, unary
 from operators.math.functions import erf, keep
-from operators.primitives import floored_remainder, truncated_remainder
 
 unary("Abs", "|X|", np.abs, lambda x, dy: dy * np.sign(x), takes=Number)
 unary("Cube", "X³", lambda x: x * x * x, lambda dy, x: 3 * dy * x * x, takes=Number)

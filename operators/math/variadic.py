@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from operators import MANY, AnyReal, Array, BadInput, Context, Gradient, Index, Number, Rate, Real, operator
-from operators.arrays import is_array, on_device
-from operators.checks import check_size, require
-from operators.gradient import pass_through
+from operators.core.arrays import is_array, on_device
+from operators.core.checks import check_size, require
+from operators.core.gradient import pass_through
 from operators.math.declare import IN_PLACE, check_same_shape
 from operators.math.functions import keep, reshaped, total
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, Gradient, Index, Ints, operator
-from operators.arrays import to_host
-from operators.checks import check_rank, require
+from operators.core.arrays import to_host
+from operators.core.checks import check_rank, require
 from operators.mpi.channel import Channel
 from operators.mpi.collectives import counts_by_rank, equal_shares
 from operators.mpi.staging import host_output, joined, outgoing, overwrite, placed

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, operator
-from operators.arrays import allocate, describe, namespace, on_device
-from operators.checks import require
+from operators.core.arrays import allocate, describe, namespace, on_device
+from operators.core.checks import require
 from operators.mpi.collectives import after_the_world
 from operators.mpi.gpu_sums import ring_for
 from operators.mpi.packing import Parcel

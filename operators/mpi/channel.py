@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from operators.arrays import ALIGNMENT, allocate, describe
-from operators.checks import require
-from operators.errors import BadInput
+from operators.core.arrays import ALIGNMENT, allocate, describe
+from operators.core.checks import require
+from operators.core.errors import BadInput
+from operators.core.types import Array
 from operators.mpi.packing import Parcel, unpack
 from operators.mpi.watch import Tally, Watch, name_ranks
-from operators.types import Array
 
 ANY = -1  # source or tag
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Alike, Array, BadInput, Context, Index, Number, operator
-from operators.arrays import describe, to_host
-from operators.checks import check_shape, require
+from operators.core.arrays import describe, to_host
+from operators.core.checks import check_shape, require
 from operators.cuda.runtime import copy_to, gpu_holding
 from operators.mpi.gpu_sums import ring_for
 from operators.mpi.packing import Parcel

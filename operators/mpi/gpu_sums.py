@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from operators.arrays import on_device
+from operators.core.arrays import on_device
+from operators.core.errors import BadInput
+from operators.core.types import Array
 from operators.cuda import nccl
-from operators.errors import BadInput
 from operators.mpi.channel import Channel
 from operators.mpi.packing import Parcel
 from operators.mpi.worlds import World
-from operators.types import Array
 
 
 class GpuRing:

@@ -11,9 +11,9 @@ import time
 from types import TracebackType
 from typing import Any, NoReturn
 
-from operators.arrays import ALIGNMENT
 from operators.core import threads
-from operators.errors import BadInput
+from operators.core.arrays import ALIGNMENT
+from operators.core.errors import BadInput
 from operators.mpi import launch
 from operators.mpi.channel import Channel
 from operators.mpi.sentinel import Sentinel

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 
-from operators.errors import BadInput
+from operators.core.errors import BadInput
 
 DEFAULT_TIMEOUT = 300.0  # seconds
 HOW_TO_INSTALL = "pip install mpi4py mpich threadpoolctl"

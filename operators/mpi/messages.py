@@ -3,8 +3,8 @@
 import numpy as np
 
 from operators import Array, Context, Index, operator
-from operators.arrays import describe, is_array, to_host
-from operators.checks import check_size, require
+from operators.core.arrays import describe, is_array, to_host
+from operators.core.checks import check_size, require
 from operators.mpi.channel import ANY
 from operators.mpi.collectives import AS_IN_CAFFE2, after_the_world
 from operators.mpi.packing import Parcel

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import ALIGNMENT, allocate
-from operators.types import Array
+from operators.core.arrays import ALIGNMENT, allocate
+from operators.core.types import Array
 
 _LENGTH_BYTES = 8
 

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Strings, operator
-from operators.arrays import describe, is_array
-from operators.checks import check_indices, require
+from operators.core.arrays import describe, is_array
+from operators.core.checks import check_indices, require
 from operators.core.nets.editing import strings
 from operators.core.nets.wirings import Enclosed
+from operators.core.registry import anywhere
 from operators.mpi.channel import ANY, Channel, Message
 from operators.mpi.packing import Parcel
 from operators.mpi.staging import check_rows_alike, outgoing
 from operators.mpi.watch import name_ranks
 from operators.mpi.worlds import COLLECTIVE, channel_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import anywhere
 from operators.runtime.sub_nets import bind
 
 REQUEST, REPLY = 32766, 32767  # tags

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from operators import Array, BadInput, Context
-from operators.arrays import allocate, describe, is_array, on_device, to_host
+from operators.core.arrays import allocate, describe, is_array, on_device, to_host
+from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, copy_into, current_gpu, gpu_holding
-from operators.types import Shape
 
 
 def outgoing(x: Any) -> Array:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from operators import Context, Strings, Text, operator
-from operators.checks import require
+from operators.core.checks import require
+from operators.core.files.atomic import atomic_write
 from operators.mpi import launch
 from operators.mpi.packing import Parcel, unpack
 from operators.mpi.staging import outgoing, placed
 from operators.runtime.handles import expect
-from operators.storage.atomic import atomic_write
 
 _USES_STORE: dict[str, Any] = {"any_device": True, "effects": True}
 _POLL = 0.01  # seconds

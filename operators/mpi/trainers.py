@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from operators import MANY, Array, Context, Index, Ints, Strings, operator
-from operators.checks import require
+from operators.core.checks import require
 from operators.mpi.channel import Channel
 from operators.mpi.packing import Parcel
 from operators.mpi.servers import FINISH, PULL, PULL_ROWS, PUSH, REPLY, REQUEST

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from operators import Context, operator
-from operators.checks import require
+from operators.core.checks import require
+from operators.core.registry import Kernel, Operator
 from operators.mpi.channel import Channel
 from operators.mpi.job import Job, current_job
 from operators.mpi.launch import HOW_TO_INSTALL
-from operators.registry import Kernel, Operator
 from operators.runtime.handles import expect
 
 COLLECTIVE: dict[str, Any] = {"any_device": True, "effects": True, "waits_for_ranks": True}

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
-from operators.arrays import canonical_axis
-from operators.checks import check_rank, require
+from operators.core.arrays import canonical_axis
+from operators.core.checks import check_rank, require
 from operators.math.broadcasting import sum_to
 from operators.math.declare import IN_PLACE, check_same_shape, elementwise_gradient_of, gradient_of, unary
 from operators.math.functions import erf, keep, sigmoid, softplus

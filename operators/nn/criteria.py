@@ -3,7 +3,7 @@
 import numpy as np
 
 from operators import Array, Index, Real, operator
-from operators.checks import check_shape
+from operators.core.checks import check_shape
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, reshaped
 from operators.nn.cross_entropy import floored

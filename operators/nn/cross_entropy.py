@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Index, Real, operator
-from operators.arrays import as_matrix, namespace
-from operators.checks import check_indices, check_rank, check_shape, require
+from operators.core.arrays import as_matrix, namespace
+from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.math.declare import check_same_shape, gradient_of
 from operators.math.functions import keep, mean, one_hot, reshaped, sigmoid, softplus, total
 

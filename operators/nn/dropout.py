@@ -1,8 +1,8 @@
 """Dropout."""
 
 from operators import Array, BadInput, Context, Gradient, Mask, NetError, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import require
 from operators.math.declare import IN_PLACE
 from operators.math.functions import reshaped
 from operators.tensor import twister

@@ -1,9 +1,9 @@
 """Fully connected layers."""
 
 from operators import Array, Context, Gradient, Operator, Real, operator
-from operators.arrays import as_matrix, canonical_axis, placeholder
-from operators.checks import check_size, require
-from operators.primitives import matmul, matmul_keeping_ties
+from operators.core.arrays import as_matrix, canonical_axis, placeholder
+from operators.core.checks import check_size, require
+from operators.core.primitives import matmul, matmul_keeping_ties
 
 
 def _declare(name: str, transposed: bool, formula: str) -> Operator:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from operators import Array, Context, Index, Real, operator
-from operators.arrays import namespace
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_rank, check_shape, require
 from operators.math.functions import mean, one_hot
 from operators.nn.cross_entropy import class_labels, pick
 

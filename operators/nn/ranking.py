@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Gradient, Index, Real, operator
-from operators.arrays import namespace, placeholder, to_host
-from operators.checks import check_lengths, check_rank, check_size
+from operators.core.arrays import namespace, placeholder, to_host
+from operators.core.checks import check_lengths, check_rank, check_size
+from operators.core.primitives import segment_ids, segment_sum
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, reshaped, sigmoid, softplus
-from operators.primitives import segment_ids, segment_sum
 
 _LEAST_IDEAL_GAIN = 1e-5
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import AnyReal, Array, Gradient, Index, Real, operator
-from operators.arrays import as_matrix, canonical_axis
-from operators.checks import check_indices, check_rank, check_shape, require
+from operators.core.arrays import as_matrix, canonical_axis
+from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, log_softmax, one_hot, reshaped, total
 from operators.nn.cross_entropy import LEAST_PROBABILITY, class_labels, pick

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from operators import Array, BadInput, Context, Index, Operator, Real, operator
-from operators.arrays import along_rows, describe, namespace, placeholder
-from operators.checks import check_indices, check_lengths, check_rank, check_size, require
+from operators.core.arrays import along_rows, describe, namespace, placeholder
+from operators.core.checks import check_indices, check_lengths, check_rank, check_size, require
+from operators.core.primitives import segment_ids
 from operators.optim import rules
 from operators.optim.rules import AddedRate
-from operators.primitives import segment_ids
 from operators.sparse.segments import places
 
 _PAIR = [(0, 0), (1, 1)]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import AnyReal, Array, Index, Operator, Real, operator
-from operators.arrays import namespace
-from operators.checks import require
+from operators.core.arrays import namespace
+from operators.core.checks import require
 from operators.optim import rules
 from operators.optim.counters import count_in
 from operators.optim.rules import AddedRate

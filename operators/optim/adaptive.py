@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import AnyReal, Array, Index, Real, operator
-from operators.checks import require
+from operators.core.checks import require
 from operators.optim.rules import (
     AddedRate,
     Rule,

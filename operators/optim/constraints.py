@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from operators import Array, Index, Rate, Real, operator
-from operators.checks import require
+from operators.core.checks import require
 from operators.optim import rules
 
 _TINY = 1e-12

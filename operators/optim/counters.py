@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, ExitStack
 import numpy as np
 
 from operators import AnyReal, Array, BadInput, Context, Index, operator
-from operators.arrays import describe, namespace, placeholder
-from operators.checks import check_indices, check_size, require
+from operators.core.arrays import describe, namespace, placeholder
+from operators.core.checks import check_indices, check_size, require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import scatter_add
 from operators.core.stand_ins import primitive
-from operators.gradient import no_gradient
-from operators.primitives import scatter_add
 
 
 @primitive

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import AnyReal, Array, Index, Rate, Real, operator
-from operators.checks import check_rank, check_size
+from operators.core.checks import check_rank, check_size
 from operators.optim import rules
 
 _PAIR = [(0, 0), (1, 1)]

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from operators.core.types import Array
 from operators.optim.adagrad import Settings, adagrad_rule
 from operators.optim.adam import normalised_step
 from operators.optim.momentum import momentum_rule
 from operators.optim.rules import moving_mean, with_weight_decay
-from operators.types import Array
 
 
 def adagrad(

@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from operators.checks import require
-from operators.errors import BadInput, nearest
-from operators.schema import Schema
-from operators.types import Ints
+from operators.core.checks import require
+from operators.core.errors import BadInput, nearest
+from operators.core.schema import Schema
+from operators.core.types import Ints
 
 Curve = Callable[[int], float]
 SUB_POLICY = r"sub_policy_\d+_\w+"

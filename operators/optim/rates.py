@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Context, Index, Rate, Real, operator
-from operators.arrays import placeholder
-from operators.checks import check_size, require
+from operators.core.arrays import placeholder
+from operators.core.checks import check_size, require
 from operators.core.stand_ins import primitive
 from operators.optim.counters import count_in
 from operators.optim.policies import SETTINGS, SUB_POLICY, curve_of

@@ -10,11 +10,11 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.arrays import as_matrix, namespace
-from operators.checks import check_indices, check_rank, check_size, require
+from operators.core.arrays import as_matrix, namespace
+from operators.core.checks import check_indices, check_rank, check_size, require
+from operators.core.primitives import turns
 from operators.core.stand_ins import primitive
-from operators.primitives import turns
-from operators.types import Accepts, Array
+from operators.core.types import Accepts, Array
 
 Rule = Callable[..., tuple[Array, ...]]
 

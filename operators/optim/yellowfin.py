@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import AnyReal, Array, Index, Rate, Real, operator
-from operators.arrays import namespace
-from operators.checks import check_size, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_size, require
 from operators.optim.counters import count_in
 from operators.optim.momentum import momentum_rule
 from operators.optim.rules import scalar, squared_norm, stored_as, unchanged, widened

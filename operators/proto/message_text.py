@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from operators.errors import BadInput
+from operators.core.errors import BadInput
 
 # Strings and comments are matched too, so that a name inside one is left alone. A string matches even if it is never
 # closed, or the search would start again at each of its quotes.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.errors import BadInput
+from operators.core.errors import BadInput
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.repeated import extend_floats, to_array
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, Index, operator
-from operators.arrays import describe, is_array
-from operators.checks import check_size, require
+from operators.core.arrays import describe, is_array
+from operators.core.checks import check_size, require
+from operators.core.registry import same_position
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
-from operators.registry import same_position
 from operators.runtime.handles import ON_HOST, expect
 
 

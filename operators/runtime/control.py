@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Context, operator
-from operators.arrays import describe, is_array, to_host
-from operators.checks import require
-from operators.context import Runnable
+from operators.core.arrays import describe, is_array, to_host
+from operators.core.checks import require
+from operators.core.context import Runnable
 from operators.core.nets import argument, read_from_outside
 from operators.core.nets.editing import as_net
 from operators.core.nets.wirings import Branch, Enclosed, Loop

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Real, operator
-from operators.arrays import describe, is_array, placeholder
-from operators.checks import require
-from operators.registry import same_position
+from operators.core.arrays import describe, is_array, placeholder
+from operators.core.checks import require
+from operators.core.registry import same_position
 from operators.runtime.handles import ANSWERS_ON_HOST, ON_HOST, expect
 
 _DEFAULT_LIMIT = 1000

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeVar
 
-from operators.arrays import describe, is_array, to_host
-from operators.checks import require
+from operators.core.arrays import describe, is_array, to_host
+from operators.core.checks import require
 from operators.cuda.runtime import copy_to, gpu_holding
 
 Handle = TypeVar("Handle")

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from operators import Array, operator
-from operators.arrays import describe
-from operators.checks import check_rank, require
-from operators.interruptions import freed_at_fork
+from operators.core.arrays import describe
+from operators.core.checks import check_rank, require
+from operators.core.interruptions import freed_at_fork
 from operators.runtime.handles import ON_HOST, expect
 
 

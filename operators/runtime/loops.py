@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from operators.types import Array, Shape
+from operators.core.types import Array, Shape
 
 
 class Rows(NamedTuple):

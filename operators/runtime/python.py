@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Gradient, Ints, operator
-from operators.arrays import allocate
+from operators.core.arrays import allocate
+from operators.core.registry import anywhere
 from operators.proto.tensors import dtype_of, storable
-from operators.registry import anywhere
 
 Callback = Callable[..., object]
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Context, Floats, operator
-from operators.arrays import describe, is_array
-from operators.checks import require
-from operators.gradient import no_gradient
-from operators.interruptions import freed_at_fork
+from operators.core.arrays import describe, is_array
+from operators.core.checks import require
+from operators.core.gradient import no_gradient
+from operators.core.interruptions import freed_at_fork
 from operators.runtime.cancellation import wait_until
 from operators.runtime.handles import ON_HOST, expect, kept
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Ints, Strings, catalogue, operator
-from operators.checks import require
-from operators.context import Runnable, Workspace
+from operators.core.checks import require
+from operators.core.context import Runnable, Workspace
 from operators.core.nets import Versions, blob_of, read_from_outside, written_by
 from operators.core.nets.wirings import Bound
 from operators.proto.caffe2_pb2 import NetDef

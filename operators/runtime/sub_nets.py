@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from operators.context import Context, Runnable, Workspace
+from operators.core.context import Context, Runnable, Workspace
+from operators.core.registry import anywhere
 from operators.cuda.runtime import current_gpu
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import anywhere
 
 HOLDS_NETS: dict[str, Any] = {"in_place": anywhere, "any_device": True, "effects": True, "runs_user_code": True}
 

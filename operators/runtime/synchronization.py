@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, Index, operator
-from operators.arrays import to_host
-from operators.checks import check_size, require
-from operators.interruptions import freed_at_fork
-from operators.registry import same_position
+from operators.core.arrays import to_host
+from operators.core.checks import check_size, require
+from operators.core.interruptions import freed_at_fork
+from operators.core.registry import same_position
 from operators.runtime.handles import ANSWERS_ON_HOST, ON_HOST, expect, is_true
 
 _Mutex = type(threading.Lock())

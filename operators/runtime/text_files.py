@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Ints, operator
-from operators.checks import require
-from operators.gradient import no_gradient
-from operators.interruptions import freed_at_fork
+from operators.core.checks import require
+from operators.core.files.reading import HeldFile, unreadable
+from operators.core.files.text import CHUNK, as_bytes, text_lines
+from operators.core.gradient import no_gradient
+from operators.core.interruptions import freed_at_fork
 from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST, expect
-from operators.storage.reading import HeldFile, unreadable
-from operators.storage.text import CHUNK, as_bytes, text_lines
 
 Line = tuple[int, str]
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
-from operators.arrays import describe, host_number, is_array, namespace, placeholder
-from operators.checks import check_rank, check_shape, check_size, require
-from operators.gradient import Refusal
-from operators.primitives import matmul, steps_of
+from operators.core.arrays import describe, host_number, is_array, namespace, placeholder
+from operators.core.checks import check_rank, check_shape, check_size, require
+from operators.core.gradient import Refusal
+from operators.core.primitives import matmul, steps_of
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 
 from operators import Array, Index, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_indices, check_rank, check_shape, require
-from operators.gradient import no_gradient
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import steps_of
 from operators.math.declare import gradient_of
-from operators.primitives import steps_of
 from operators.sequence.packing import check_steps
 
 Prefix = tuple[int, ...]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Gradient, Index, Number, Real, operator
-from operators.arrays import canonical_axis, namespace, placeholder
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import canonical_axis, namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
 
 _TRIANGLES = {"upper": np.greater, "lower": np.less, "upperdiag": np.greater_equal, "lowerdiag": np.less_equal}
 _MODES = ("sequence", "window", *_TRIANGLES)

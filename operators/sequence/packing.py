@@ -6,8 +6,8 @@ A last input `like` serves the gradients, whose shapes the lengths alone do not 
 import numpy as np
 
 from operators import Array, Context, Gradient, Index, operator
-from operators.arrays import namespace
-from operators.checks import check_lengths, check_rank, check_shape, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_lengths, check_rank, check_shape, require
 from operators.sparse.segments import filled, id_count, places, refuse_first, row_count, starts, total_length
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import MANY, Alike, Array, Context, Gradient, Index, Number, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_lengths, check_shape, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_lengths, check_shape, require
 from operators.sparse.segments import filled, places, refuse_first, row_count, starts, total_length
 
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, Gradient, Index, NetError, Real, operator
-from operators.arrays import describe, is_array, placeholder, to_host
-from operators.checks import check_rank, check_shape, check_size, require
+from operators.core.arrays import describe, is_array, placeholder, to_host
+from operators.core.checks import check_rank, check_shape, check_size, require
+from operators.core.gradient import Withheld
 from operators.core.nets import blob_of, written_by
 from operators.core.nets.editing import as_net
 from operators.core.nets.wirings import RECURRENT
 from operators.cuda.runtime import brought_to, gpu_holding
-from operators.gradient import Withheld
 from operators.runtime.handles import ANSWERS_ON_HOST, expect, kept
 from operators.runtime.loops import LoopEngine
 from operators.sequence.recurrent_gradient import recurrent_network_gradient

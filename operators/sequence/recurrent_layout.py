@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from operators import Array, BadInput, Ints, Strings
-from operators.checks import require
+from operators.core.checks import require
 from operators.runtime.loops import Rows
 
 

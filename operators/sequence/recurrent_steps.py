@@ -8,14 +8,14 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from operators import Array, BadInput, Context
-from operators.arrays import describe, is_array
+from operators.core.arrays import describe, is_array
 from operators.core.nets import blob_of, read_from_outside, written_by
+from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.caffe2_pb2 import NetDef
 from operators.runtime.loops import Loop, LoopEngine, Rows
 from operators.runtime.sub_nets import HOLDS_NETS, bind
 from operators.sequence.recurrent_layout import Layout, Link
-from operators.types import Shape
 
 _EXECUTOR = ("enable_rnn_executor", "rnn_executor_debug", "rnn_executor.num_threads", "rnn_executor.max_cuda_streams")
 TRAITS = HOLDS_NETS | {"in_place": (), "ignores": _EXECUTOR}

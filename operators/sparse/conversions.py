@@ -3,10 +3,10 @@
 import numpy as np
 
 from operators import Array, Index, Mask, operator
-from operators.arrays import from_sizes, namespace, placeholder, to_host
-from operators.checks import check_indices, check_rank, check_size, require
-from operators.gradient import no_gradient
-from operators.primitives import segment_ids
+from operators.core.arrays import from_sizes, namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_rank, check_size, require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import segment_ids
 from operators.sparse.segments import (
     ByLengths,
     Segments,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Alike, Array, Context, Gradient, Index, Ints, Number, Real, operator
-from operators.arrays import namespace, placeholder, to_host
-from operators.checks import check_indices, check_rank, check_shape, check_size, require
-from operators.gradient import no_gradient
-from operators.primitives import assign_rows, last_occurrences, scatter_add
+from operators.core.arrays import namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_rank, check_shape, check_size, require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import assign_rows, last_occurrences, scatter_add
+from operators.core.types import Shape
 from operators.sparse.segments import ByLengths, Segments, filled
-from operators.types import Shape
 
 
 def _cells(lengths: Array, indices: Array, columns: int) -> Array:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from operators import Array, Context, Index, operator
-from operators.arrays import namespace
-from operators.checks import check_rank, check_shape, require
-from operators.registry import every_input
+from operators.core.arrays import namespace
+from operators.core.checks import check_rank, check_shape, require
+from operators.core.registry import every_input
 from operators.sparse.segments import ByLengths, Segments, starts
 
 _HASH_START, _HASH_FACTOR = 0xDEADBEEF, 65537  # Caffe2's: trained tables are laid out by this hash

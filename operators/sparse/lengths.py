@@ -5,9 +5,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from operators import MANY, AnyReal, Array, Context, Gradient, Index, Real, operator
-from operators.arrays import canonical_axis, namespace, placeholder
-from operators.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
-from operators.primitives import segment_ids
+from operators.core.arrays import canonical_axis, namespace, placeholder
+from operators.core.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
+from operators.core.primitives import segment_ids
 from operators.sparse.segments import (
     ByLengths,
     at_least_float32,

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from operators import AnyReal, Array, Gradient, Index, Operator, operator
-from operators.arrays import as_matrix, namespace, placeholder
-from operators.checks import check_rank, check_shape, require
-from operators.gradient import Refusal, frozen_table
-from operators.primitives import multiply_add
-from operators.registry import GradientMaker, Kernel
+from operators.core.arrays import as_matrix, namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
+from operators.core.gradient import Refusal, frozen_table
+from operators.core.primitives import multiply_add
+from operators.core.registry import GradientMaker, Kernel
+from operators.core.types import Shape
 from operators.sparse.segments import ByLengths, Segments, look_up, row_count, weighted
-from operators.types import Shape
 
 _FLAT = 1e-10  # Caffe2 stores an unfused row with a smaller spread as a constant
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from operators import Array, Gradient, Index, Real, operator
-from operators.arrays import along_rows, placeholder
-from operators.checks import check_shape
+from operators.core.arrays import along_rows, placeholder
+from operators.core.checks import check_shape
 from operators.sparse.reduction_gradients import spread_max, spread_mean, spread_sum
 from operators.sparse.reductions import Reduce
 from operators.sparse.segments import BySortedIds, Segments, row_count

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, operator
-from operators.arrays import placeholder, to_host
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import placeholder, to_host
+from operators.core.checks import check_rank, check_shape, require
 from operators.sparse.segments import filled, spans
 from operators.tensor.makers import moving, trace_back
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from operators import AnyReal, Array, Index, operator
-from operators.arrays import as_matrix, placeholder
-from operators.checks import check_shape
+from operators.core.arrays import as_matrix, placeholder
+from operators.core.checks import check_shape
 from operators.sparse.reductions import declare_cut
 from operators.sparse.segments import ByLengths, BySortedIds, ByUnsortedIds, Cut, Segments, look_up, row_count, weighted
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from operators import AnyReal, Array, Gradient, Index, NetError, Operator, operator
-from operators.arrays import placeholder
-from operators.checks import check_rank
-from operators.gradient import Input
-from operators.registry import Kernel
+from operators.core.arrays import placeholder
+from operators.core.checks import check_rank
+from operators.core.gradient import Input
+from operators.core.registry import Kernel
 from operators.sparse.segments import (
     ByLengths,
     BySortedIds,

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from operators import Alike, Array, Context, Gradient, Index, Number, Rate, Real, operator
-from operators.arrays import along_rows, on_device, placeholder
-from operators.checks import check_indices, check_size, require
+from operators.core.arrays import along_rows, on_device, placeholder
+from operators.core.checks import check_indices, check_size, require
+from operators.core.primitives import assign_rows, scatter_add
 from operators.core.stand_ins import primitive
-from operators.primitives import assign_rows, scatter_add
+from operators.core.types import Shape
 from operators.sparse.segments import filled, id_count, row_count
-from operators.types import Shape
 
 
 def _dense_shape(indices: Array, values: Array, like: Array | None, output_first_dim: int) -> Shape:

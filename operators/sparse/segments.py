@@ -5,13 +5,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from operators.arrays import along_rows, namespace, to_host
-from operators.checks import check_indices, check_lengths, check_rank, check_shape, require
-from operators.context import Context
+from operators.core.arrays import along_rows, namespace, to_host
+from operators.core.checks import check_indices, check_lengths, check_rank, check_shape, require
+from operators.core.context import Context
+from operators.core.errors import BadInput
+from operators.core.primitives import segment_ids, segment_max, segment_sum
 from operators.core.stand_ins import primitive
-from operators.errors import BadInput
-from operators.primitives import segment_ids, segment_max, segment_sum
-from operators.types import Array, Shape
+from operators.core.types import Array, Shape
 
 
 class Segments(NamedTuple):

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import allocate, describe, is_array, to_host
-from operators.checks import require
+from operators.core.arrays import allocate, describe, is_array, to_host
+from operators.core.checks import require
+from operators.core.errors import BadInput
+from operators.core.files.messages import parse, serialized
+from operators.core.interruptions import freed_at_fork
+from operators.core.types import Array, Shape
 from operators.cuda.runtime import gpu_holding
-from operators.errors import BadInput
-from operators.interruptions import freed_at_fork
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import BlobProto, DBReaderProto, TensorProto
 from operators.proto.tensors import elements_of, to_proto
 from operators.runtime.indexes import KeyIndex
 from operators.runtime.synchronization import Counter
-from operators.storage.messages import parse, serialized
 from operators.storage.reader import DBReader
-from operators.types import Array, Shape
 
 CHUNK_MARK = b"#%"
 DEFAULT_CHUNK = 1_000_000  # elements

@@ -8,8 +8,8 @@ import warnings
 import weakref
 from typing import Any
 
-from operators.errors import NetError, NetWarning
-from operators.storage.atomic import FilePath, unwritable
+from operators.core.errors import NetError, NetWarning
+from operators.core.files.atomic import FilePath, unwritable
 from operators.storage.records import Record, Records, back_end
 
 

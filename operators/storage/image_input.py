@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, Floats, Ints, operator
-from operators.checks import require
-from operators.gradient import no_gradient
+from operators.core.checks import require
+from operators.core.gradient import no_gradient
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators import Array, BadInput, Ints
-from operators.checks import require
+from operators.core.checks import require
+from operators.core.files.messages import parse
 from operators.proto import caffe_pb2
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.storage.blob_records import flat_elements, whole_tensor
 from operators.storage.inputs import in_record, tensors_in
-from operators.storage.messages import parse
 from operators.storage.records import Record
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # Pillow hands some others to outside programs

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, operator
-from operators.arrays import describe, is_array, to_host
-from operators.checks import require
-from operators.gradient import no_gradient
+from operators.core.arrays import describe, is_array, to_host
+from operators.core.checks import require
+from operators.core.files.messages import parse
+from operators.core.gradient import no_gradient
 from operators.proto.caffe2_pb2 import TensorProto, TensorProtos
 from operators.runtime.handles import ON_HOST, expect
 from operators.runtime.queues import BlobsQueue
 from operators.storage.blob_records import whole_tensor
-from operators.storage.messages import parse
 from operators.storage.reader import DBReader, Decoder
 from operators.storage.records import Record, shown
 

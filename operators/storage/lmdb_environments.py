@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from operators.errors import BadInput
-from operators.storage.reading import unreadable
+from operators.core.errors import BadInput
+from operators.core.files.reading import unreadable
 
 _MOST_ROOM = 1 << 40  # what one transaction may add; it takes address space, not disk space
 _LEAST_ROOM = 1 << 20

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from operators.storage.atomic import atomic_write, unwritable
+from operators.core.files.atomic import atomic_write, unwritable
 from operators.storage.lmdb_environments import (
     cause_of,
     check_whole,

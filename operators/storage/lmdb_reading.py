@@ -8,10 +8,10 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from operators.storage.atomic import FileError
+from operators.core.files.atomic import FileError
+from operators.core.files.reading import open_to_read, unreadable
 from operators.storage.lmdb_borrowing import is_open, open_environments
 from operators.storage.lmdb_environments import cause_of, check_whole, data_file, identity, lmdb, open_for_reading
-from operators.storage.reading import open_to_read, unreadable
 from operators.storage.records import Record, shown
 
 _AT_ONCE = 16  # records read in one transaction

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from operators.storage.atomic import Draft, drafting, unwritable
-from operators.storage.reading import HeldFile, open_to_read, unreadable
+from operators.core.files.atomic import Draft, drafting, unwritable
+from operators.core.files.reading import HeldFile, open_to_read, unreadable
+from operators.core.files.sharing import locked, version_of
 from operators.storage.records import Record, name_for_previous, shown
-from operators.storage.sharing import locked, version_of
 
 _LENGTHS = struct.Struct("<ii")
 _LONGEST = 2**31 - 1

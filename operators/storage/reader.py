@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from operators.checks import require
-from operators.errors import BadInput
-from operators.interruptions import freed_at_fork
-from operators.storage.atomic import FileError
-from operators.storage.reading import unreadable
+from operators.core.checks import require
+from operators.core.errors import BadInput
+from operators.core.files.atomic import FileError
+from operators.core.files.reading import unreadable
+from operators.core.interruptions import freed_at_fork
 from operators.storage.records import Record, open_records
 
 Decoder = Callable[[list[Record]], Any]  # has no effects; equal decoders give equal results

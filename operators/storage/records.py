@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from operators.errors import BadInput
-from operators.storage.atomic import FilePath
+from operators.core.errors import BadInput
+from operators.core.files.atomic import FilePath
 
 _BACK_ENDS = {"minidb": "operators.storage.minidb", "lmdb": "operators.storage.lmdb_folder"}
 

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Strings, operator
-from operators.arrays import is_array, to_host
-from operators.checks import require
+from operators.core.arrays import is_array, to_host
+from operators.core.checks import require
+from operators.core.errors import nearest
+from operators.core.files.atomic import FileError
+from operators.core.files.messages import parse
+from operators.core.files.reading import unreadable
+from operators.core.gradient import no_gradient
+from operators.core.registry import anywhere
 from operators.cuda.runtime import brought_to, cupy_for, current_gpu
-from operators.errors import nearest
-from operators.gradient import no_gradient
 from operators.optim.counters import count_in
 from operators.proto.caffe2_pb2 import BlobProto
-from operators.registry import anywhere
 from operators.runtime.handles import ANSWERS_ON_HOST, expect
-from operators.storage.atomic import FileError
 from operators.storage.blob_records import CHUNK_MARK, DEFAULT_CHUNK, SavedBlob, records_of
-from operators.storage.messages import parse
 from operators.storage.reader import DBReader
-from operators.storage.reading import unreadable
 from operators.storage.records import Records, back_end, open_records, shown
 
 _ANYWHERE: dict[str, Any] = {"any_device": True, "effects": True}

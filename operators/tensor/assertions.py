@@ -3,7 +3,7 @@
 import numpy as np
 
 from operators import AnyReal, Array, BadInput, Number, operator
-from operators.arrays import to_host
+from operators.core.arrays import to_host
 from operators.tensor.makers import applying
 
 

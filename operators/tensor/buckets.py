@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from operators import Alike, Array, Context, Floats, Index, Real, operator
-from operators.arrays import namespace, placeholder, to_host
-from operators.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
-from operators.gradient import no_gradient
+from operators.core.arrays import namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import segment_ids
 from operators.math.declare import gradient_of
 from operators.math.functions import keep
-from operators.primitives import segment_ids
 from operators.sparse.segments import id_count
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from operators import Array, BadInput, Gradient, Real, operator
-from operators.arrays import to_host
-from operators.checks import require
+from operators.core.arrays import to_host
+from operators.core.checks import require
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
 from operators.tensor.makers import applying

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import AnyReal, Array, Context, Floats, Real, operator
-from operators.arrays import namespace, placeholder, to_host
-from operators.checks import require
+from operators.core.arrays import namespace, placeholder, to_host
+from operators.core.checks import require
 
 
 def _counts(bins: Array, count: int) -> Array:

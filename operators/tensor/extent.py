@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from operators import Array, Ints
-from operators.arrays import describe, placeholder, to_host
-from operators.checks import require
-from operators.gradient import no_gradient
-from operators.types import Shape
+from operators.core.arrays import describe, placeholder, to_host
+from operators.core.checks import require
+from operators.core.gradient import no_gradient
+from operators.core.types import Shape
 
 
 def shape_input(keywords: Mapping[str, Any], count: int) -> tuple[int, ...]:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from operators import Array, BadInput, Context, Gradient, Ints, Number, Operator, operator
-from operators.arrays import namespace, placeholder, to_host
-from operators.checks import check_size, require
+from operators.core.arrays import namespace, placeholder, to_host
+from operators.core.checks import check_size, require
+from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.tensors import dtype_of
 from operators.tensor.extent import FILL, Extent, filled_with
-from operators.types import Shape
 
 
 def as_elements(values: Any, dtype: DTypeLike, argument: str) -> Array:

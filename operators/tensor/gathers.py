@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from operators import Array, BadInput, Gradient, GradientSlice, Index, Real, operator
-from operators.arrays import canonical_axis, namespace, placeholder
-from operators.checks import check_indices, check_rank, check_shape, require
-from operators.primitives import segment_sum, sum_picks
-from operators.types import Shape
+from operators.core.arrays import canonical_axis, namespace, placeholder
+from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.primitives import segment_sum, sum_picks
+from operators.core.types import Shape
 
 
 def _gathered_shape(data: Array, indices: Array, axis: int, match_outer: bool) -> Shape:

@@ -1,9 +1,9 @@
 """Operators that leave values as they are, and differ in where they put them or in their gradients."""
 
 from operators import Array, Context, Gradient, operator
-from operators.arrays import to_host
+from operators.core.arrays import to_host
+from operators.core.gradient import no_gradient, pass_through
 from operators.cuda.runtime import brought_to, current_gpu, gpu_holding
-from operators.gradient import no_gradient, pass_through
 from operators.tensor.makers import applying
 
 _IN_PLACE = [(0, 0)]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
-from operators.arrays import canonical_axis, from_sizes, namespace
-from operators.checks import check_shape, require
+from operators.core.arrays import canonical_axis, from_sizes, namespace
+from operators.core.checks import check_shape, require
 from operators.sparse.segments import one_row_per_id
 from operators.tensor.extent import integers
 from operators.vision.layout import is_channels_last

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from operators import Gradient, Operator
-from operators.gradient import Input
-from operators.registry import GradientMaker
+from operators.core.gradient import Input
+from operators.core.registry import GradientMaker
 
 
 def applying(backward: Operator | str) -> GradientMaker:

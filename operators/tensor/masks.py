@@ -3,8 +3,8 @@
 import numpy as np
 
 from operators import Alike, Array, BadInput, Gradient, Mask, operator
-from operators.arrays import along_rows, describe, namespace, placeholder, to_host
-from operators.checks import check_indices, check_rank, check_shape, require
+from operators.core.arrays import along_rows, describe, namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.tensor.makers import choosing, moving
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from operators import Array, Context, Real, operator
-from operators.arrays import placeholder
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import placeholder
+from operators.core.checks import check_rank, check_shape, require
 from operators.tensor import twister
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Index, operator
-from operators.arrays import namespace
-from operators.checks import check_rank, require
-from operators.gradient import no_gradient
-from operators.primitives import distinct_ids
+from operators.core.arrays import namespace
+from operators.core.checks import check_rank, require
+from operators.core.gradient import no_gradient
+from operators.core.primitives import distinct_ids
 from operators.tensor.fills import as_elements
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from operators import Array, Text, operator
-from operators.checks import require
+from operators.core.checks import require
 from operators.tensor.casts import as_text
 
 

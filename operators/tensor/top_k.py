@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from operators import Array, BadInput, Context, Gradient, Index, Number, Real, operator
-from operators.arrays import as_matrix, canonical_axis, namespace, placeholder, to_host
-from operators.checks import check_indices, check_rank, check_shape, check_size
+from operators.core.arrays import as_matrix, canonical_axis, namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_rank, check_shape, check_size
+from operators.core.primitives import segment_ids, segment_sum
 from operators.core.stand_ins import primitive
-from operators.primitives import segment_ids, segment_sum
 from operators.sparse.segments import filled
 
 

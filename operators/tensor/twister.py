@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from operators import Array, Context
 from operators.core.stand_ins import primitive
-from operators.types import Shape
+from operators.core.types import Shape
 
 _FRACTION_BITS, _DOUBLE_BITS = 24, 53
 _CHUNK = 1 << 16  # temporaries stay in the cache, however large the table

@@ -3,9 +3,9 @@
 import numpy as np
 
 from operators import Alike, Array, Gradient, GradientSlice, Index, operator
-from operators.arrays import canonical_axis, namespace
-from operators.checks import check_indices, check_rank, check_shape, require
-from operators.primitives import assign_rows
+from operators.core.arrays import canonical_axis, namespace
+from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.primitives import assign_rows
 
 
 @operator("Scatter", in_place=[(0, 0)], shape=lambda data, *_, **__: data)

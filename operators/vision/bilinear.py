@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from operators.arrays import namespace
-from operators.types import Array, Shape
+from operators.core.arrays import namespace
+from operators.core.types import Array, Shape
 
 
 def pixel_rows(x: Array) -> Array:

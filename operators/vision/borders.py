@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Context, Gradient, Ints, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
 from operators.vision.layout import channels_first, image_shape, in_order
 from operators.vision.resizing import resample_gradient
 from operators.vision.window import per_axis

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators.checks import require
-from operators.types import Array
+from operators.core.checks import require
+from operators.core.types import Array
 
 _LARGEST_LOG_GROWTH = math.log(1000 / 16)  # Detectron's bound, which keeps exp() finite
 

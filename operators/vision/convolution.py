@@ -3,9 +3,9 @@
 from typing import Any
 
 from operators import Array, Context, Gradient, Operator, Real, operator
-from operators.arrays import placeholder
-from operators.checks import check_rank, check_shape, require
-from operators.registry import GradientMaker
+from operators.core.arrays import placeholder
+from operators.core.checks import check_rank, check_shape, require
+from operators.core.registry import GradientMaker
 from operators.vision.filtering import convolve, input_gradient, weight_gradient
 from operators.vision.layout import all_but_channels, channels_first, image_shape, in_order, per_channel
 from operators.vision.window import Geometry, Window

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_rank, check_shape, require
-from operators.primitives import matmul, scatter_add, steps_of
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
+from operators.core.primitives import matmul, scatter_add, steps_of
 from operators.vision.bilinear import Corners, blend, from_pixel_rows, pixel_rows
 from operators.vision.convolution import ENGINE_HINTS, check_groups, conv_geometry, filter_gradient, gradient_outputs
 from operators.vision.filtering import grouped

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from operators.arrays import namespace, on_device
+from operators.core.arrays import namespace, on_device
+from operators.core.primitives import matmul
 from operators.core.stand_ins import primitive
-from operators.primitives import matmul
-from operators.types import Array
+from operators.core.types import Array
 from operators.vision.window import ALL, Geometry
 
 TILE = 1 << 22  # the most values that are unfolded at once, unless a single row holds more

@@ -3,8 +3,8 @@
 import numpy as np
 
 from operators import Array, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_rank, check_shape, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
 
 _FLAT = 1e-4  # a quadratic whose determinant is smaller has no peak to move to
 _FARTHEST = 1.5  # pixels

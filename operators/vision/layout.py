@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import placeholder
-from operators.checks import check_rank, require
-from operators.types import Array, Shape
+from operators.core.arrays import placeholder
+from operators.core.checks import check_rank, require
+from operators.core.types import Array, Shape
 
 
 def is_channels_last(order: str) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
-from operators.arrays import namespace
-from operators.checks import check_shape, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_shape, require
 from operators.vision.layout import channels_first, in_order, shape_of_first
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Operator, Real, operator
-from operators.arrays import placeholder
-from operators.checks import check_shape
-from operators.primitives import matmul
+from operators.core.arrays import placeholder
+from operators.core.checks import check_shape
+from operators.core.primitives import matmul
 from operators.vision.convolution import (
     ENGINE_HINTS,
     RANK_SUFFIXES,

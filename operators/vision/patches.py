@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Gradient, Real, operator
-from operators.arrays import placeholder
-from operators.checks import check_shape
+from operators.core.arrays import placeholder
+from operators.core.checks import check_shape
 from operators.vision.layout import channels_first, image_shape, in_order, is_channels_last, shape_of_second
 from operators.vision.window import Geometry, Window
 

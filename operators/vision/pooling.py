@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Gradient, Index, Operator, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_shape, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_shape, require
+from operators.core.registry import Kernel
 from operators.core.stand_ins import primitive
-from operators.registry import Kernel
 from operators.vision.convolution import RANK_SUFFIXES
 from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first
 from operators.vision.window import Geometry, Window

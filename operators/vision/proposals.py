@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from operators import MANY, Array, Context, Floats, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_rank, check_shape, require
-from operators.primitives import segment_sum
-from operators.registry import every_input
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_rank, check_shape, require
+from operators.core.primitives import segment_sum
+from operators.core.registry import every_input
 from operators.vision.boxes import Pixels, Regression
 from operators.vision.suppression import best_first, suppress
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Gradient, Index, Operator, Real, operator
-from operators.arrays import namespace, placeholder, to_host
-from operators.checks import check_indices, check_rank, check_shape, require
-from operators.primitives import scatter_add, segment_sum
-from operators.types import Shape
+from operators.core.arrays import namespace, placeholder, to_host
+from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.primitives import scatter_add, segment_sum
+from operators.core.types import Shape
 from operators.vision.bilinear import Corners, blend, from_pixel_rows, pixel_rows
 from operators.vision.filtering import TILE
 from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first

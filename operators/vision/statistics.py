@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from operators.checks import check_shape
-from operators.types import Array, Shape
+from operators.core.checks import check_shape
+from operators.core.types import Array, Shape
 
 
 def total(x: Array, axes: Shape) -> Array:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from operators import Array, Context, Index, Real, operator
-from operators.arrays import namespace, placeholder
-from operators.checks import check_rank, check_shape, check_size, require
+from operators.core.arrays import namespace, placeholder
+from operators.core.checks import check_rank, check_shape, check_size, require
 from operators.vision.layout import channels_first, in_order, per_channel
 
 

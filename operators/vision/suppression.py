@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators import Array, Real, operator
-from operators.checks import check_lengths, check_rank, check_shape, require
+from operators.core.checks import check_lengths, check_rank, check_shape, require
 from operators.vision.boxes import Pixels
 
 _SOFT_METHODS = ("linear", "gaussian")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from operators import Array, Context, Ints, Real, operator
-from operators.arrays import placeholder
-from operators.checks import check_shape, require
+from operators.core.arrays import placeholder
+from operators.core.checks import check_shape, require
 from operators.vision.convolution import (
     ENGINE_HINTS,
     check_groups,

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from operators.arrays import namespace
-from operators.checks import check_rank, require
+from operators.core.arrays import namespace
+from operators.core.checks import check_rank, require
 from operators.core.stand_ins import primitive
-from operators.types import Array, Ints, Shape
+from operators.core.types import Array, Ints, Shape
 from operators.vision.layout import channels_first
 
 ALL = slice(None)

@@ -1,9 +1,9 @@
 import runpy
-from pathlib import Path
 
 from operators import catalogue
+from tests.support import ROOT
 
-SCRIPT = Path(__file__).parents[2] / "scripts" / "write_operators_page.py"
+SCRIPT = ROOT / "scripts" / "write_operators_page.py"
 
 
 def test_the_page_is_current():

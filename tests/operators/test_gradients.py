@@ -5,7 +5,7 @@ import pytest
 
 from tests.conformance import check_operators, recorded
 from tests.operators.differences import NOT_DERIVATIVES
-from tests.operators.finite_differences import check_gradients
+from tests.support.finite_differences import check_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 

@@ -6,11 +6,11 @@ import pytest
 
 import workspace
 from operators import NetWarning, catalogue
+from operators.core.unsupported import unsupported_kind
 from operators.proto.caffe2_pb2 import NetDef, TensorProto
 from operators.proto.tensors import DATA_TYPES
-from operators.unsupported import unsupported_kind
 from tests.conformance import check_operators, recorded
-from workspace.definitions.nodes import decode_operator
+from workspace.graph.nodes import decode_operator
 
 COMPLETE_TIERS = ("core", "vision", "optim", "sparse", "sequence", "general", "runtime")
 IN_PLACE = recorded.table("in_place.tsv")

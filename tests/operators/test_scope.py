@@ -8,9 +8,9 @@ import pytest
 import workspace
 from netbuilder import core
 from operators import catalogue
+from operators.core.unsupported import unsupported_kind
 from operators.nn import fully_connected
 from operators.proto.caffe2_pb2 import NetDef
-from operators.unsupported import unsupported_kind
 from tests.conformance import recorded
 
 

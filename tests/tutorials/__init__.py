@@ -1,5 +1,6 @@
 import sys
-from pathlib import Path
 
-TUTORIALS = Path(__file__).parents[2] / "tutorials"
+from tests.support import ROOT
+
+TUTORIALS = ROOT / "tutorials"
 sys.path.append(str(TUTORIALS))  # the scripts import each other as they do when run from there

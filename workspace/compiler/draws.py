@@ -7,9 +7,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.context import Context
+from operators.core.context import Context
+from operators.core.types import Array
 from operators.tensor.twister import drawn, fill
-from operators.types import Array
 from workspace.compiler.cpu.twisting import Twister, knows_the_layout
 from workspace.compiler.ir.declined import need
 from workspace.compiler.ir.sizes import Dims

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import allocate
-from operators.types import Array
+from operators.core.arrays import allocate
+from operators.core.types import Array
 from workspace.compiler.cpu import pool, replay
 from workspace.compiler.cpu.chains import Chain, staged
 from workspace.compiler.cpu.compiling import address_of

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import allocate
-from operators.deferred import Deferred
-from operators.types import Array, Shape
+from operators.core.arrays import allocate
+from operators.core.deferred import Deferred
+from operators.core.types import Array, Shape
 from workspace.compiler.ir.graph import Graph, Node, reachable
 from workspace.compiler.ir.loops import Buffer
 from workspace.compiler.ir.sizes import Size, evaluator

@@ -8,7 +8,7 @@ import itertools
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from operators.types import Shape
+from operators.core.types import Shape
 from workspace.blob import Blob
 from workspace.compiler import draws  # noqa: F401  it declares its rule
 from workspace.compiler.cpu.host import HAS_HALVES

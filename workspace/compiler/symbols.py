@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from operators.types import Array, Shape
+from operators.core.types import Array, Shape
 from workspace.blob import Blob
 from workspace.compiler.ir.sizes import LEAST_SYMBOL, Dim, Dims, Facts, most_for
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from operators.core.types import Array
 from operators.optim.list_rules import RULES
-from operators.types import Array
 from workspace.compiler.cpu import pool
 from workspace.compiler.cpu.headers import addresses_of, are_plain
 from workspace.compiler.cpu.launch import Launch

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import allocate
-from operators.deferred import Deferred
-from operators.errors import BadInput
-from operators.types import Array
+from operators.core.arrays import allocate
+from operators.core.deferred import Deferred
+from operators.core.errors import BadInput
+from operators.core.types import Array
 from workspace.blob import Blob, Sharing
 from workspace.compiler.ir.graph import Node
 from workspace.compiler.ir.loops import Buffer

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from operators.errors import NetError
-from operators.storage.atomic import atomic_write
+from operators.core.errors import NetError
+from operators.core.files.atomic import atomic_write
 from workspace.current import current
 from workspace.diagnostics import progress_bar
 from workspace.interpreter import Step

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import is_array, to_host
+from operators.core.arrays import is_array, to_host
 from workspace.blob import Blob
-from workspace.definitions.nodes import Node
+from workspace.graph.nodes import Node
 
 is_on = os.environ.get("NETBUILDER_STOP_AT_NAN", "") not in ("", "0")
 _allows_infinity = False

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from operators.core.types import Array, Shape
 from operators.cuda import checks
 from operators.cuda.launcher import BLOCK, INDICES, REALS, Job, Kernel
-from operators.types import Array, Shape
 from workspace.blob import Blob
-from workspace.gpu import faults
-from workspace.gpu.feeding import HEADROOM, reserve
+from workspace.devices import faults
+from workspace.devices.feeding import HEADROOM, reserve
 from workspace.interpreter import Step
 
 Lowering = Callable[..., None]

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from operators.arrays import on_device
-from operators.errors import NetError
+from operators.core.arrays import on_device
+from operators.core.errors import NetError
 from workspace.blob import Blob, Sharing
-from workspace.gpu import faults, schedule
+from workspace.devices import faults
+from workspace.gpu import schedule
 from workspace.gpu.tuned import TunedBatch
 from workspace.interpreter import Step
 

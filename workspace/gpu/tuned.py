@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from operators.core.errors import BadInput
+from operators.core.types import Array
 from operators.cuda.launcher import Job, Kernel
-from operators.errors import BadInput
-from operators.types import Array
-from workspace.gpu import faults
+from workspace.devices import faults
 from workspace.gpu.draft import LOWERINGS, Draft, Unsuited, need
 from workspace.gpu.lowerings.lookups import RowGradient
 from workspace.gpu.lowerings.updates import DEFERRED_INPUTS

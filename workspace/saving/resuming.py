@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import is_array
+from operators.core.arrays import is_array
 from operators.runtime.handles import kept
 from workspace.interpreter import Step
 from workspace.net import CreatedNet

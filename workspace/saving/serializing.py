@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from operators.errors import BadInput, NetError
+from operators.core.errors import BadInput, NetError
+from operators.core.files.messages import parse
 from operators.proto.caffe2_pb2 import BlobProto
-from operators.storage.messages import parse
 from workspace.current import current
-from workspace.definitions.protos import blob_name
-from workspace.gpu import faults
+from workspace.devices import faults
+from workspace.graph.protos import blob_name
 
 
 def SerializeBlob(name: Any) -> bytes:

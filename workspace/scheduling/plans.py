@@ -6,12 +6,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from operators.arrays import describe, is_array, to_host
-from operators.errors import NetError, nearest
+from operators.core.arrays import describe, is_array, to_host
+from operators.core.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import ExecutionStep, NetDef, PlanDef
 from operators.runtime.cancellation import stop_if_cancelled
-from workspace.definitions.protos import as_proto
 from workspace.diagnostics import progress_bar
+from workspace.graph.protos import as_proto
 from workspace.scheduling.thread_group import ThreadGroup
 
 if TYPE_CHECKING:

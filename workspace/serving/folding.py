@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from operators.types import Array
-from workspace.definitions.nodes import Node
+from operators.core.types import Array
+from workspace.graph.nodes import Node
 
 _CONVOLUTIONS = ("Conv", "Conv1D", "Conv2D", "Conv3D")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from operators.arrays import is_array
+from operators.core.arrays import is_array
 from operators.core.nets import flow_of
 from operators.cuda.runtime import gpu_holding
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 from workspace.blob import Blob
-from workspace.definitions.nodes import gpu_of
+from workspace.graph.nodes import gpu_of
 from workspace.store import Workspace
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from operators.core.types import Array
 from operators.proto.caffe2_pb2 import NetDef
-from operators.types import Array
-from workspace.definitions.nodes import Node, decode_net
+from workspace.graph.nodes import Node, decode_net
 from workspace.net import CreatedNet
 from workspace.serving.folding import fold_into_convolutions
 from workspace.store import Workspace

@@ -12,7 +12,7 @@ from operators.core.nets import body, written_by
 from operators.core.nets.wirings import Bound, Loop
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.sequence.recurrent_layout import Layout, Link
-from workspace.definitions.nodes import Node
+from workspace.graph.nodes import Node
 
 
 class Blobs(dict[str, Value | None]):

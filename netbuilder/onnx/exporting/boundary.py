@@ -8,6 +8,7 @@ import onnx
 
 from netbuilder.onnx.exporting.rules import all_rules
 from netbuilder.onnx.exporting.tracing import Dim
+from operators.core.errors import NetError
 from operators.core.nets import (
     argument,
     backward_slice,
@@ -18,9 +19,8 @@ from operators.core.nets import (
     results_of,
     written_by,
 )
-from operators.errors import NetError
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.registry import catalogue
 
 
 class Declared(NamedTuple):

@@ -16,13 +16,13 @@ from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.protos import IR_VERSIONS, Draft, draft_of
 from netbuilder.onnx.exporting.tracing import Value, recording
 from netbuilder.onnx.exporting.translation import Translation
-from operators.arrays import is_array, placeholder
+from operators.core.arrays import is_array, placeholder
+from operators.core.errors import NetError, NetWarning, nearest
 from operators.core.nets import backward_slice, written_by
 from operators.core.nets.slices import Step
-from operators.errors import NetError, NetWarning, nearest
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import catalogue
-from workspace.definitions.shapes import Inference
+from workspace.graph.shapes import Inference
 
 DEFAULT_OPSET = 17
 UPDATED = "_updated"  # ends the name of an output that is an input's new value, since ONNX gives no name twice

@@ -11,7 +11,7 @@ from netbuilder.onnx.exporting.tracing import Value, constant, emit_many
 from operators.proto.caffe2_pb2 import OperatorDef
 from operators.sequence.cells import Unit
 from operators.sequence.recurrent_layout import Layout
-from workspace.definitions.nodes import Node, decode_operator
+from workspace.graph.nodes import Node, decode_operator
 
 Source = tuple[str, int]  # a state, and the first of the rows that an output takes from it
 

@@ -13,13 +13,13 @@ from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Opt
 from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.saving import save
 from netbuilder.onnx.exporting.translation import has_rule
-from operators.arrays import is_array
+from operators.core.arrays import is_array
+from operators.core.errors import nearest
+from operators.core.files.atomic import FilePath
 from operators.core.nets import backward_slice, inner_ops, switch_to_test
-from operators.errors import nearest
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import catalogue
-from operators.storage.atomic import FilePath
-from workspace.definitions.protos import as_proto, blob_name
+from workspace.graph.protos import as_proto, blob_name
 
 
 def exportable_operators() -> list[str]:

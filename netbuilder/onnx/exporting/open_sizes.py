@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from netbuilder.onnx.exporting.boundary import Declared, lists_of_sizes
 from netbuilder.onnx.exporting.rules import all_rules
+from operators.core.errors import NetError
 from operators.core.nets import argument, backward_slice, has_sub_nets
-from operators.errors import NetError
+from operators.core.types import Shape
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.types import Shape
-from workspace.definitions.nodes import decode_operator
-from workspace.definitions.shapes import Inference
+from workspace.graph.nodes import decode_operator
+from workspace.graph.shapes import Inference
 
 _RECURRENT = ("RecurrentNetwork", "InferenceLSTM")
 

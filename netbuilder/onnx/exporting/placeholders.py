@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from netbuilder.onnx.exporting import boundary, weights
-from operators.arrays import is_array
+from operators.core.arrays import is_array
 from operators.core.nets import argument, has_sub_nets, written_by
 from operators.core.nets.fills import CONSTANT
 from operators.proto.caffe2_pb2 import OperatorDef

@@ -7,7 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from netbuilder.onnx.exporting.tracing import Graph, Node, Value, type_of
-from operators.types import Array
+from operators.core.types import Array
 
 # The oldest format that holds each opset, so that older runtimes read the file.
 IR_VERSIONS = {17: 8, 18: 8, 19: 9, 20: 9, 21: 10}

@@ -14,8 +14,8 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE, PRODUCER, Draft
-from operators.storage.atomic import FileError, FilePath, atomic_write
-from operators.storage.messages import MAX_MESSAGE
+from operators.core.files.atomic import FileError, FilePath, atomic_write
+from operators.core.files.messages import MAX_MESSAGE
 
 _ALIGNMENT = 4096  # lets a runtime map the weights into memory
 _LEAST_EXTERNAL = 1024  # bytes; shape inference cannot read the small constants from another file

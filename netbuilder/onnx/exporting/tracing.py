@@ -13,8 +13,8 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
-from operators.errors import BadInput
-from operators.types import Array
+from operators.core.errors import BadInput
+from operators.core.types import Array
 
 Dim: TypeAlias = int | str  # a name stands for a size that only a run tells; equal names mean equal sizes
 Size: TypeAlias = "int | Value"  # a size to compute with: a number, or a vector of one int64

@@ -9,15 +9,15 @@ import numpy as np
 from netbuilder.onnx.exporting.blocks import BLOCKS, Blobs
 from netbuilder.onnx.exporting.rules import all_rules
 from netbuilder.onnx.exporting.tracing import Unsupported, Value, check_text, constant
-from operators.arrays import is_array, placeholder
+from operators.core.arrays import is_array, placeholder
+from operators.core.errors import BadInput, NetError, OperatorError
 from operators.core.nets import backward_slice, inner_ops, written_by
 from operators.core.nets.slices import Step
-from operators.errors import BadInput, NetError, OperatorError
+from operators.core.registry import catalogue, unknown_operator
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.registry import catalogue, unknown_operator
 from workspace import interpreter
-from workspace.definitions.nodes import Node, decode_operator
-from workspace.definitions.shapes import Inference
+from workspace.graph.nodes import Node, decode_operator
+from workspace.graph.shapes import Inference
 from workspace.store import Workspace
 
 _WORTH_STORING = 1024  # elements of a constant that could also be computed in the graph

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from operators.arrays import is_array, to_host
+from operators.core.arrays import is_array, to_host
 from operators.core.nets import backward_slice, inner_ops, written_by
 from operators.proto.caffe2_pb2 import CPU, NetDef, OperatorDef
 from workspace.current import current

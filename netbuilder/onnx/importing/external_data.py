@@ -9,8 +9,8 @@ from typing import NamedTuple
 import onnx
 
 from netbuilder.onnx.importing.growth import MOST_BYTES
-from operators.storage.atomic import FilePath
-from operators.storage.reading import open_to_read, unreadable
+from operators.core.files.atomic import FilePath
+from operators.core.files.reading import open_to_read, unreadable
 
 _MOST_SHARING = 4  # tied weights may share their bytes, and each takes memory of its own
 

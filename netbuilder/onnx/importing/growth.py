@@ -9,7 +9,7 @@ import onnx
 from netbuilder.onnx.importing.element_types import carrier
 from netbuilder.onnx.importing.functions import FunctionKey, key_of, local_functions
 from operators import BadInput
-from operators.checks import require
+from operators.core.checks import require
 
 DEEPEST = 48  # subgraphs and function calls within one another
 MOST_NODES = 100_000

@@ -11,9 +11,9 @@ from netbuilder.onnx.importing.element_types import carrier, declared_dtype, fee
 from netbuilder.onnx.importing.nets import NetWriter
 from netbuilder.onnx.importing.program import Body, Op, Value
 from operators import BadInput, NetError
-from operators.checks import require
+from operators.core.checks import require
+from operators.core.registry import find
 from operators.proto.caffe2_pb2 import DeviceOption
-from operators.registry import find
 from workspace.store import Workspace
 
 _MOST_ELEMENTS = 1024  # a larger tensor is no setting of another operator

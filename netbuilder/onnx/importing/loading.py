@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 from netbuilder.onnx.importing.external_data import bring_in
 from netbuilder.onnx.importing.functions import all_nodes, subgraphs
 from operators import BadInput
-from operators.storage.messages import MAX_MESSAGE
-from operators.storage.reading import impostor, open_to_read, unreadable
+from operators.core.files.messages import MAX_MESSAGE
+from operators.core.files.reading import impostor, open_to_read, unreadable
 
 ModelSource = onnx.ModelProto | bytes | str | os.PathLike[str]
 

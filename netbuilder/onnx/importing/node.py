@@ -11,8 +11,8 @@ from netbuilder.onnx.importing import functions
 from netbuilder.onnx.importing.element_types import BOOL, INT64, WIDE_UNSIGNED, carrier
 from netbuilder.onnx.importing.program import Body, Op, Value
 from operators import BadInput
+from operators.core.registry import find
 from operators.proto.tensors import DATA_TYPES
-from operators.registry import find
 
 if TYPE_CHECKING:
     from netbuilder.onnx.importing.translator import Scope

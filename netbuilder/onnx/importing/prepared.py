@@ -11,8 +11,8 @@ from netbuilder.onnx.importing.element_types import STRING, as_declared, carried
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.translator import Translation
 from operators import Array, NetError
-from operators.errors import nearest
-from operators.interruptions import freed_at_fork
+from operators.core.errors import nearest
+from operators.core.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.store import Workspace
 

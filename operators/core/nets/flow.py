@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from operators.core.nets.editing import nested
 from operators.core.nets.versions import blob_of
+from operators.core.registry import catalogue
 from operators.proto.arguments import nets_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from operators.registry import catalogue
 
 
 class Flow(NamedTuple):

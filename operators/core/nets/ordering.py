@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import TypeVar
 
+from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import OperatorDef
-from operators.registry import catalogue
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from operators.core.nets.editing import nested, nets_within, put_argument
 from operators.core.nets.flow import flow_through, inner_ops, wiring_of
+from operators.core.registry import catalogue
 from operators.proto.arguments import nets_of
 from operators.proto.caffe2_pb2 import DeviceOption, OperatorDef
-from operators.registry import catalogue
 
 
 def move_option(option: DeviceOption, device: DeviceOption) -> None:

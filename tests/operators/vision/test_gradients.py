@@ -8,8 +8,8 @@ from netbuilder import core
 from operators.vision import filtering, regions
 from tests.conformance import check_operators, recorded
 from tests.operators.differences.vision import CAFFE2_BUGS
-from tests.operators.finite_differences import check_gradients
 from tests.operators.vision.samples import SAMPLES
+from tests.support.finite_differences import check_gradients
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.kind)
 

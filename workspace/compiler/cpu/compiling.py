@@ -11,7 +11,7 @@ from typing import Any
 import platformdirs
 from llvmlite import binding
 
-from operators.interruptions import setting_up
+from operators.core.interruptions import setting_up
 from workspace.compiler.cpu import host
 from workspace.compiler.cpu.llvm import print_function
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.types import Array
+from operators.core.types import Array
 from workspace.compiler.cpu.compiling import address_of
 from workspace.compiler.cpu.llvm import Pointer, Value, Variable, as_long_as, constant, loop, when
 

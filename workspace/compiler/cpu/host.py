@@ -5,7 +5,7 @@ import platform
 
 from llvmlite import binding
 
-from operators.errors import NetError
+from operators.core.errors import NetError
 
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 

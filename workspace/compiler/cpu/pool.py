@@ -14,8 +14,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from operators.arrays import allocate
 from operators.core import threads
+from operators.core.arrays import allocate
 from workspace.compiler.cpu import replay
 from workspace.compiler.cpu.compiling import address_of
 from workspace.compiler.cpu.crowding import Crowding

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from operators.arrays import from_sizes
+from operators.core.arrays import from_sizes
 from operators.runtime.loops import Loop, Rows
 from workspace.blob import Blob
 from workspace.compiler.cpu.host import HAS_HALVES

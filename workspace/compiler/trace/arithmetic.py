@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from operators.arrays import broadcast_shapes
+from operators.core.arrays import broadcast_shapes
+from operators.core.primitives import matmul, matmul_keeping_ties, multiply_add
 from operators.math.functions import erf
-from operators.primitives import matmul, matmul_keeping_ties, multiply_add
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, need
 from workspace.compiler.ir.functions import COSTS, ONLY_OF_FLOATS, ONLY_OF_INTEGERS
 from workspace.compiler.ir.graph import Node

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from operators.core.primitives import matmul
 from operators.interchange.products import contract
-from operators.primitives import matmul
 from workspace.compiler.ir.declined import need
 from workspace.compiler.ir.graph import Along
 from workspace.compiler.ir.sizes import Dim

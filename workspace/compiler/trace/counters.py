@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import host_number
-from operators.errors import BadInput
+from operators.core.arrays import host_number
+from operators.core.errors import BadInput
 from operators.optim.counters import advance, count_in
 from operators.optim.policies import curve_of
 from operators.optim.rates import rate_at

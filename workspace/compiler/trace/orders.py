@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from operators.primitives import steps_of
+from operators.core.primitives import steps_of
 from operators.tensor.top_k import largest_places
 from workspace.compiler.ir.declined import need
 from workspace.compiler.ir.graph import Call

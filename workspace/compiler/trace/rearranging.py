@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from operators.arrays import broadcast_shapes, from_sizes, placeholder
+from operators.core.arrays import broadcast_shapes, from_sizes, placeholder
+from operators.core.primitives import assign_rows
 from operators.optim.rules import update_rows
-from operators.primitives import assign_rows
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, need
 from workspace.compiler.ir.graph import Along, Node
 from workspace.compiler.ir.sizes import Dim, Dims, Size, hint

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.arrays import bytes_needed
+from operators.core.arrays import bytes_needed
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, NotYetComputed, need
 from workspace.compiler.ir.graph import INLINE, Graph, Node, reachable
 from workspace.compiler.ir.sizes import LEAST_SYMBOL, Dim, Dims, Facts, Size, hint, most_for, same

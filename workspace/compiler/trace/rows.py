@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from operators.checks import check_indices, check_lengths, check_rank
+from operators.core.checks import check_indices, check_lengths, check_rank
+from operators.core.primitives import distinct_ids, scatter_add, segment_ids, segment_max, segment_sum, sum_picks
 from operators.math.totals import sum_of_squares
 from operators.optim.rules import Rule, update_rows, widened
-from operators.primitives import distinct_ids, scatter_add, segment_ids, segment_max, segment_sum, sum_picks
 from operators.sparse.scatter import scale_rows
 from operators.sparse.segments import id_count, total_length
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, NotYetComputed, need

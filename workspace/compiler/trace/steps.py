@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import bytes_needed
+from operators.core.arrays import bytes_needed
+from operators.core.errors import BadInput
 from operators.core.stand_ins import StandIn
-from operators.errors import BadInput
 from workspace.blob import Blob, Sharing
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, need
 from workspace.compiler.ir.graph import VIEWS, Node

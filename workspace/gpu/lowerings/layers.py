@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from operators.arrays import as_matrix, canonical_axis
+from operators.core.arrays import as_matrix, canonical_axis
+from operators.core.primitives import matmul
 from operators.cuda import dense
-from operators.primitives import matmul
 from workspace.gpu.draft import Draft, lowers, need, need_rate, need_reals
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import along_rows, canonical_axis
+from operators.core.arrays import along_rows, canonical_axis
+from operators.core.deferred import Deferred
+from operators.core.types import Array, Shape
 from operators.cuda import lookups
-from operators.deferred import Deferred
-from operators.types import Array, Shape
 from workspace.gpu.draft import Draft, lowers, need, need_reals
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from operators.arrays import as_matrix, canonical_axis
+from operators.core.arrays import as_matrix, canonical_axis
 from operators.cuda import losses
 from operators.cuda.launcher import BLOCK
 from operators.nn.cross_entropy import LEAST_PROBABILITY

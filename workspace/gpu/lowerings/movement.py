@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from operators.arrays import as_matrix
+from operators.core.arrays import as_matrix
+from operators.core.types import Shape
 from operators.cuda.dense import copy_block
 from operators.cuda.runtime import copy_into
-from operators.types import Shape
 from workspace.gpu.draft import Draft, lowers, need
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from netbuilder.onnx.exporting.tracing import Value
-from operators.registry import find
+from operators.core.registry import find
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

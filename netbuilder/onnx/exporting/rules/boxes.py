@@ -10,7 +10,7 @@ from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.tracing import Value
-from operators.types import Floats
+from operators.core.types import Floats
 from operators.vision.boxes import Pixels, Regression
 
 _LARGEST_LOG_GROWTH = math.log(1000 / 16)

@@ -13,7 +13,7 @@ from netbuilder.onnx.exporting.tracing import (
     current_opset,
     emit,
 )
-from operators.arrays import placeholder
+from operators.core.arrays import placeholder
 from operators.math.unary import Bounds
 
 _SAME_NAME = """

@@ -13,8 +13,8 @@ from netbuilder.onnx.exporting.tracing import (
     Value,
     constant,
 )
+from operators.core.types import Floats
 from operators.math.transforms import Pieces
-from operators.types import Floats
 
 _LEAST_BASE = 1e-6
 

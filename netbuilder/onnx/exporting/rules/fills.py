@@ -17,11 +17,11 @@ from netbuilder.onnx.exporting.tracing import (
     constant,
     emit,
 )
+from operators.core.registry import find
+from operators.core.types import Ints
 from operators.proto.tensors import dtype_of
-from operators.registry import find
 from operators.tensor.extent import Extent
 from operators.tensor.fills import as_elements
-from operators.types import Ints
 
 
 def _sizes(extent: Extent, like: Value | None) -> list[Size]:

@@ -17,9 +17,9 @@ from netbuilder.onnx.exporting.tracing import (
     emit,
     emit_many,
 )
-from operators.arrays import placeholder
+from operators.core.arrays import placeholder
+from operators.core.types import Ints
 from operators.tensor.joins import Seam
-from operators.types import Ints
 from operators.vision.layout import is_channels_last
 
 

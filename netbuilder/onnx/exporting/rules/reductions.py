@@ -13,7 +13,7 @@ from netbuilder.onnx.exporting.tracing import (
     Value,
     emit,
 )
-from operators.arrays import placeholder
+from operators.core.arrays import placeholder
 from operators.math.reductions import Reduction, limits
 
 _LEAST_NORM = 1e-12

@@ -15,9 +15,9 @@ from netbuilder.onnx.exporting.tracing import (
     Value,
     constant,
 )
+from operators.core.schema import Schema
+from operators.core.types import Ints
 from operators.optim.policies import POLICIES, curve_of
-from operators.schema import Schema
-from operators.types import Ints
 
 
 def _either(condition: Value, a: Any, b: Any) -> Value:

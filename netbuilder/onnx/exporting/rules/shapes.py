@@ -15,9 +15,9 @@ from netbuilder.onnx.exporting.tracing import (
     Value,
     emit,
 )
-from operators.arrays import placeholder
-from operators.registry import find
-from operators.types import Ints
+from operators.core.arrays import placeholder
+from operators.core.registry import find
+from operators.core.types import Ints
 
 _COPIES = """
     Alias AliasWithName Copy CopyCPUToGPU CopyFromCPUInput CopyGPUToCPU CopyOnDeviceLike EnsureCPUOutput EnsureDense

@@ -14,8 +14,8 @@ from netbuilder.onnx.exporting.tracing import (
     constant,
     emit,
 )
-from operators.arrays import placeholder
-from operators.types import Ints
+from operators.core.arrays import placeholder
+from operators.core.types import Ints
 from operators.vision.convolution import RANK_SUFFIXES
 from operators.vision.layout import image_shape, is_channels_last
 from operators.vision.patches import Patches

@@ -11,7 +11,7 @@ from netbuilder.onnx.importing.element_types import DOUBLE, INT32, carrier, decl
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
-from operators.checks import require
+from operators.core.checks import require
 
 
 def _float_format(dtype: np.dtype[Any], saturate: bool) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from netbuilder.onnx.importing.element_types import BOOL, INT64
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Op, Value
 from netbuilder.onnx.importing.registry import rule
-from operators.checks import require
+from operators.core.checks import require
 
 Turn = Callable[[Node, Value, Value, Sequence[Value]], Sequence[Value]]
 

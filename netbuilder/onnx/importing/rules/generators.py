@@ -6,7 +6,7 @@ from netbuilder.onnx.importing.element_types import FLOAT, INT64, STRING, carrie
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
-from operators.checks import require
+from operators.core.checks import require
 from operators.proto.tensors import DATA_TYPES
 
 _LISTED_TYPES = {"float": FLOAT, "int": INT64, "string": STRING}

@@ -4,7 +4,7 @@ from netbuilder.onnx.importing.element_types import FLOAT, carrier
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
-from operators.checks import require
+from operators.core.checks import require
 
 
 def _working_type(n: Node) -> int:

@@ -7,7 +7,7 @@ from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
 from netbuilder.onnx.importing.rules.shapes import required
-from operators.checks import require
+from operators.core.checks import require
 
 _RESIZING = """mode coordinate_transformation_mode nearest_mode keep_aspect_ratio_policy cubic_coeff_a exclude_outside
     extrapolation_value antialias axes"""

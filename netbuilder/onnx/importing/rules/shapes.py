@@ -5,7 +5,7 @@ from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
 from operators import BadInput
-from operators.checks import require
+from operators.core.checks import require
 
 _FARTHEST = 2**31 - 1  # Caffe2's Slice takes 32-bit arguments
 

@@ -1,0 +1,118 @@
+"""Reads a checkpoint. Everything is checked before the first blob changes."""
+
+import functools
+import json
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from netbuilder.files.array_file import ArrayFile, open_arrays
+from netbuilder.files.checkpoint import objects, trees
+from netbuilder.files.checkpoint.contents import Contents, contents_of
+from netbuilder.files.checkpoint.saving import STATE, USER_METADATA
+from operators.core.arrays import allocate, describe, is_array
+from operators.core.errors import BadInput
+from operators.core.files.atomic import FileError, FilePath
+from operators.core.files.reading import unreadable
+from operators.core.interruptions import uninterrupted
+from workspace.current import current
+from workspace.devices.gpus import NumGpuDevices
+from workspace.saving.resuming import Progress, resume
+from workspace.store import Workspace
+
+Change = Callable[[], object]
+
+_MOST_LISTED = 5
+
+
+def _state_in(file: ArrayFile) -> dict[str, Any]:
+    def read(name: str) -> Any:
+        file.verify([name])
+        return file.read(name)
+
+    if STATE not in file.metadata:
+        raise unreadable(file.path, "it holds arrays, but is not a model's checkpoint")
+    return trees.join(json.loads(file.metadata[STATE]), read, lambda gpu: gpu < NumGpuDevices())
+
+
+def _check_complete(contents: Contents, saved: set[str]) -> None:
+    if missing := [name for name in contents.required() if name not in saved]:
+        more = f" and {len(missing) - _MOST_LISTED} more" if len(missing) > _MOST_LISTED else ""
+        listed = ", ".join(map(repr, missing[:_MOST_LISTED]))
+        raise BadInput(f"it lacks {listed}{more}: is it another model's? allow_missing=True restores the rest")
+    if saved and saved.isdisjoint(contents.all()):
+        raise BadInput(f"the model has none of its blobs, such as '{min(saved)}': is it another model's?")
+
+
+def _install(workspace: Workspace, name: str, value: Any) -> None:
+    blob = workspace.create_blob(name)
+    blob.replace(value)
+    blob.unplaced = True  # it goes to the device of its first reader
+
+
+def _array_changes(file: ArrayFile, name: str, value: Any, fixed: bool, workspace: Workspace) -> list[Change]:
+    """In place where possible: that takes no memory, and keeps the device and what compiled nets have bound."""
+    shape, dtype, _ = file.entries[name]
+    if is_array(value) and (value.shape, value.dtype) == (shape, dtype):
+        return [functools.partial(file.read_into, name, value)]
+    if fixed and value is not None:
+        raise BadInput(f"its '{name}' is {dtype}{list(shape)}, but the model's is {describe(value)}")
+    array = allocate(shape, dtype)
+    return [functools.partial(file.read_into, name, array), functools.partial(_install, workspace, name, array)]
+
+
+def _resume(net_name: str, progress: Progress, workspace: Workspace) -> None:
+    if net_name in workspace.nets:
+        resume(workspace.nets[net_name], progress)
+    else:
+        workspace.awaited[net_name] = progress
+
+
+def net_change(file: ArrayFile, net_name: str) -> Change:
+    return functools.partial(_resume, net_name, _state_in(file)["net"], current())
+
+
+def blob_changes(
+    file: ArrayFile, contents: Contents, workspace: Workspace, allow_missing: bool = False
+) -> list[Change]:
+    state = _state_in(file)
+    fixed = set(contents.as_filled).intersection(state.get("as_filled", ())).union(contents.fixed)
+    if not allow_missing:
+        arrays = (name for name in file.entries if not name.startswith(trees.PREFIX))
+        _check_complete(contents, {*arrays, *state["texts"], *state["objects"]})
+    changes: list[Change] = []
+    for name in contents.all():
+        value = workspace.read(name) if workspace.has_blob(name) else None
+        if name in file.entries:
+            changes += _array_changes(file, name, value, name in fixed, workspace)
+        elif name in state["texts"]:
+            changes.append(functools.partial(_install, workspace, name, state["texts"][name]))
+        elif name in state["objects"]:
+            changes.append(objects.prepare(name, value, state["objects"][name]))
+    file.verify(name for name in contents.all() if name in file.entries)
+    return changes
+
+
+def apply(changes: Iterable[Change]) -> None:
+    with uninterrupted():
+        for change in changes:
+            change()
+
+
+def restore(
+    model: Any, path: FilePath, *, extra_blobs: Iterable[Any] = (), allow_missing: bool = False
+) -> dict[str, Any]:
+    """Brings a model in the current workspace to the saved point, and returns the `metadata` that was saved.
+
+    Call it after running the init net, and before or after CreateNet. If it refuses the file, nothing has changed.
+    """
+    contents = contents_of(model, extra_blobs)
+    with open_arrays(path) as file:
+        try:
+            changes = [*blob_changes(file, contents, current(), allow_missing), net_change(file, model.net.Name())]
+        except FileError:
+            raise
+        except BadInput as problem:
+            raise FileError(f"cannot restore '{os.fspath(path)}': {problem}") from None
+        apply(changes)
+        return json.loads(file.metadata[USER_METADATA])

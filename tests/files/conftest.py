@@ -1,8 +1,0 @@
-import pytest
-
-from tests.gpu.conftest import cupy  # noqa: F401
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)

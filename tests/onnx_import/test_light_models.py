@@ -1,8 +1,0 @@
-import pytest
-
-from tests.onnx_import import light_models
-
-
-@pytest.mark.parametrize("name", ["squeezenet", "shufflenet", "inception_v1", "inception_v2", "densenet121"])
-def test_agrees_with_onnxruntime(name):
-    assert light_models.largest_error(name) < light_models.TOLERANCE

@@ -1,3 +1,0 @@
-from tests.operators.ragged.conftest import run
-
-__all__ = ["run"]

@@ -1,0 +1,3 @@
+from tests.operators.sparse.conftest import run
+
+__all__ = ["run"]
