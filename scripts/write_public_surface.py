@@ -27,6 +27,7 @@ FOR_OUR_OWN_USE = {
     "Context": "adopt",
     "Gradient": "copies differentiate of_inputs of_outputs ops refuse_by_products shapes_needed values_needed vectors "
     "withheld withheld_inside",
+    "Net": "ledger",
     "NetBuilder": "as_step freeze last_child merged nets visible_blobs",
     "Operator": (
         "allows_in_place default_keywords gradient_maker is_built_in keywords output_range reads schema sizing_inputs"

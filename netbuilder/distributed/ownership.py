@@ -10,7 +10,6 @@ from netbuilder.distributed.building import forget_parameters
 from netbuilder.distributed.replicas import WORLD, Replicas, without_device
 from netbuilder.graph.editing import ops_of, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
-from netbuilder.training.state import ledger_of
 from operators.core.errors import NetError
 from operators.core.nets import (
     argument,
@@ -78,7 +77,7 @@ def keep_own_share(model: ModelHelper, replicas: Replicas) -> None:
     set_ops(model.param_init_net, [*_without_fills_of(foreign, init_ops, own_ops), *_stand_ins(own_ops)])
     forget_parameters(model, foreign)
     for name in foreign:
-        ledger_of(model.param_init_net).state.pop(name, None)
+        model.param_init_net.ledger.state.pop(name, None)
 
 
 def _without_fills_of(foreign: set[str], init_ops: list[OperatorDef], ops: list[OperatorDef]) -> list[OperatorDef]:

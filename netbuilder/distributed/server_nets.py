@@ -13,7 +13,6 @@ from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.graph.editing import in_groups, ops_of, set_ops
 from netbuilder.graph.net import Net
 from netbuilder.modeling.model_helper import ModelHelper
-from netbuilder.training.state import ledger_of
 from operators.core.errors import NetError
 from operators.core.gradient import GradientSlice
 from operators.core.nets import backward_slice, device_of, make_op, reads_of, writes_of, written_by
@@ -194,6 +193,6 @@ class Split:
         helper.param_init_net = _like(self._model.param_init_net, role, [self._join, *fills], on_host)
         helper.net = _like(self._model.net, role, ops, on_host)
         helper.params = [param for param in self._model.GetAllParams("") if str(param) in params]
-        state = ledger_of(self._model.param_init_net).state
-        ledger_of(helper.param_init_net).state.update({name: None for name in written_by(fills) if name in state})
+        state = self._model.param_init_net.ledger.state
+        helper.param_init_net.ledger.state.update({name: None for name in written_by(fills) if name in state})
         return helper

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from netbuilder.modeling.model_helper import ModelHelper
-from netbuilder.training.state import ledger_of
+from netbuilder.training.state import facts_of
 from operators.core.nets import argument, reads_of, writes_of
 from operators.proto.caffe2_pb2 import OperatorDef
 
@@ -38,7 +38,7 @@ def tables_among(params: Iterable[str], ops: Sequence[OperatorDef]) -> list[str]
 
 
 def size_in_bytes(model: ModelHelper, param: str) -> int | None:
-    facts, info = ledger_of(model.param_init_net).facts(param), model.get_param_info(param)
+    facts, info = facts_of(model.param_init_net, param), model.get_param_info(param)
     shape = facts.shape if facts.shape is not None or info is None else info.shape
     return None if shape is None else math.prod(shape) * (4 if facts.dtype is None else facts.dtype.itemsize)
 

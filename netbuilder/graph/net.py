@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from netbuilder.graph import cloning
 from netbuilder.graph.autodiff.backward import differentiate, seeds_of
 from netbuilder.graph.autodiff.results import Gradients
+from netbuilder.graph.ledger import Ledger
 from netbuilder.graph.names import DefinedBlobs, unique_net_name
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption, python_arguments
 from netbuilder.graph.operator_methods import net_method
@@ -52,6 +53,7 @@ class Net:
         self._last_suffix: dict[tuple[str, str], int] = {}
         self._reserved: set[str] = set()
         self._unnamed = 0
+        self.ledger = Ledger()
 
     def __str__(self) -> str:
         return self._net.name
@@ -156,13 +158,14 @@ class Net:
         Returns each blob's gradient, as a reference or a GradientSlice. The first `skip` operators are left out.
         Raises, and adds nothing, if an operator withholds some of the gradient of a blob in `trained`.
         """
-        backward = differentiate(self._net.op[skip:], seeds_of(ys))
+        seeds = seeds_of(ys)
+        backward = differentiate(self._net.op[skip:], seeds)
         gradients = Gradients(backward.gradients, backward.withheld, lambda name: BlobReference(name, self))
         gradients.require_whole(trained)
         if backward.kept:
             backward.add_copies(self._net.op, skip)
             self._defined.forget()
-        gradients.start, here = len(self._net.op), origins.caller()
+        gradients.seeds, here = seeds, origins.caller()
         for op, forward in zip(backward.ops, backward.sources):
             self._append(op, (forward is not None and self._origin_of(forward)) or here)
         return gradients

@@ -13,7 +13,7 @@ from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.errors import demand
 from netbuilder.training.repeats import refuse_repeat
-from netbuilder.training.state import ledger_of, on_host, placed_on
+from netbuilder.training.state import facts_of, on_host, placed_on, survey
 from operators.core.errors import NetError
 from operators.core.gradient import GradientSlice
 from operators.proto.caffe2_pb2 import DeviceOption
@@ -61,7 +61,7 @@ def apply_gradients(
     demand(max_gradient_norm is None or max_gradient_norm > 0, f"max_gradient_norm cannot be {max_gradient_norm}")
     model.Validate()
     net, init_net = model.net, model.param_init_net
-    ledger_of(init_net).survey()
+    survey(init_net)
     devices = InferBlobDevices(net) | InferBlobDevices(init_net)
     plan = [(info, info.optimizer if overridable and info.optimizer else optimizer) for info in infos]
     for info, chosen in plan:
@@ -97,7 +97,7 @@ def _separate_gradients(model: ModelHelper, overwritten: Sequence[ParameterInfo]
 
 
 def _squared_norm(model: ModelHelper, info: ParameterInfo, number: int) -> BlobReference:
-    net, values, dtype = model.net, values_of(info.grad), ledger_of(model.param_init_net).facts(info.blob).dtype
+    net, values, dtype = model.net, values_of(info.grad), facts_of(model.param_init_net, info.blob).dtype
     if dtype == np.float16:  # its squares overflow at 256
         values = net.HalfToFloat(values, net.NextScopedBlob(f"grad_{number}_fp32"))
     if isinstance(info.grad, GradientSlice):  # the rows of a repeated id add up before they are squared
@@ -132,7 +132,7 @@ def _injection(model: ModelHelper) -> BlobReference:
     if not model.param_init_net.BlobIsDefined(blob):
         with on_host():
             model.param_init_net.ConstantFill([], blob, shape=[1], value=1.0)
-    ledger_of(model.param_init_net).state[LR_INJECTION] = None
+    model.param_init_net.ledger.state[LR_INJECTION] = None
     return blob
 
 

@@ -17,12 +17,13 @@ from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.tools.utils import BuildUniqueMutexIter
 from netbuilder.training import stages as standard_stages
 from netbuilder.training.applying import apply_gradients
+from netbuilder.training.early_updates import move_updates_early
 from netbuilder.training.errors import demand
+from netbuilder.training.minimizing import with_gradients
 from netbuilder.training.repeats import note_applied, refuse_repeat
 from netbuilder.training.schedules import Policy, Schedule
-from netbuilder.training.shared_backward import SharedBackward
 from netbuilder.training.stages import Stage
-from netbuilder.training.state import current_device, ledger_of, on_host, placed_on
+from netbuilder.training.state import current_device, facts_of, on_host, placed_on
 from netbuilder.training.update import Update
 from operators.core.errors import NetError, NetWarning
 from operators.core.gradient import GradientSlice
@@ -139,12 +140,16 @@ class Optimizer:
     ) -> dict[Any, Any]:
         """Adds the backward pass of `loss`, and the updates of `params` (by default, all). Returns their gradients.
 
-        Calls with the same loss share one backward pass, which computes only what they need. With `early_updates`,
-        each update runs as soon as the backward pass has finished with its parameter.
+        Calls with the same loss share one backward pass. With `early_updates`, each update runs as soon as the
+        backward pass has finished with its parameter.
         """
-        with SharedBackward.extended(model, loss, params, early_updates) as infos:
-            apply_gradients(self, model, infos, max_gradient_norm, allow_lr_injection)
-        return {info.blob: info.grad for info in infos}
+        infos = with_gradients(model, loss, params)
+        apply_gradients(self, model, infos, max_gradient_norm, allow_lr_injection)
+        if early_updates:
+            move_updates_early(model.net)
+        gradients = {info.blob: info.grad for info in infos}
+        model.param_to_grad.update(gradients)
+        return gradients
 
     def __call__(self, net: Net, param_init_net: Net, param: BlobLike | ParameterInfo, grad: Any = None) -> None:
         """Adds one parameter's update."""
@@ -153,7 +158,7 @@ class Optimizer:
         if param.grad is None:
             raise NetError(f"'{param.blob}' has no gradient, so {type(self).__name__} has nothing to update")
         refuse_repeat(self, net, param)
-        with placed_on(ledger_of(param_init_net).facts(param.blob).device):
+        with placed_on(facts_of(param_init_net, param.blob).device):
             self._run(net, param_init_net, param)
         note_applied(self, net, param)
 
@@ -262,7 +267,7 @@ class Optimizer:
 
     def counter(self, net: Net, param_init_net: Net, iter_val: int = 0) -> BlobReference:
         counter = BuildUniqueMutexIter(param_init_net, net, iter_val=iter_val)
-        ledger_of(param_init_net).state[str(counter)] = None
+        param_init_net.ledger.state[str(counter)] = None
         self.note_state(counter, shared=True)
         return counter
 

@@ -8,7 +8,7 @@ from operators.core.nets import has_effects, hazards, memory_owners, reads_of, v
 from operators.proto.caffe2_pb2 import OperatorDef
 
 
-def early_order(ops: Sequence[OperatorDef], backward: range) -> list[int]:
+def _early_order(ops: Sequence[OperatorDef], backward: range) -> list[int]:
     """A new order of `ops`, in which each one that followed `backward` directly follows the last that it waits for."""
     owners, earliest = memory_owners(views_among(ops)), backward.start - 1
     touched = (
@@ -28,5 +28,5 @@ def early_order(ops: Sequence[OperatorDef], backward: range) -> list[int]:
 def move_updates_early(net: Net) -> None:
     ops = list(net.Proto().op)
     if backward := [position for position, op in enumerate(ops) if op.is_gradient_op]:
-        order = early_order(ops, range(backward[0], backward[-1] + 1))
+        order = _early_order(ops, range(backward[0], backward[-1] + 1))
         replace_ops(net, backward[0], [ops[position] for position in order[backward[0] :]])

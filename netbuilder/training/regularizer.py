@@ -9,7 +9,7 @@ from netbuilder.graph.references import BlobLike, BlobReference
 from netbuilder.tools.utils import BuildUniqueMutexIter
 from netbuilder.training.errors import demand
 from netbuilder.training.schedules import Policy
-from netbuilder.training.state import ledger_of
+from netbuilder.training.state import facts_of
 from operators.core.gradient import GradientSlice
 
 __all__ = [
@@ -171,7 +171,7 @@ class GroupL1Norm(Regularizer):
         squares = net.LengthsSum([net.ReduceSum(net.Sqr(param), axes=[0], keepdims=0), sizes])
         if self.stabilizing_val:
             squares = net.Add([squares, _constant_like(net, squares, self.stabilizing_val)])
-        dtype = ledger_of(param_init_net).facts(param).dtype
+        dtype = facts_of(param_init_net, param).dtype
         weights = net.StopGradient(net.Const([self.reg_lambda * math.sqrt(size) for size in self.groups], dtype=dtype))
         return net.LpNorm(net.Mul([net.Sqrt(squares), weights]), net.NextBlob(f"{param}_group_l1_norm"), p=1)
 

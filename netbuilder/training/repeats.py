@@ -1,6 +1,5 @@
 """Refuses to apply one gradient twice, which is what running a notebook's cell again would do."""
 
-import weakref
 from typing import TYPE_CHECKING
 
 from netbuilder.graph.net import Net
@@ -11,16 +10,13 @@ from operators.core.errors import NetError
 if TYPE_CHECKING:
     from netbuilder.training.base import Optimizer
 
-# For each net, who has been applied to a parameter and its gradient.
-_applied: weakref.WeakKeyDictionary[Net, dict[tuple[str, str, bool], str]] = weakref.WeakKeyDictionary()
-
 
 def _key(optimizer: "Optimizer", info: ParameterInfo) -> tuple[str, str, bool]:
     return info.name, str(as_list(info.grad)[-1]), optimizer.changes_only_the_gradient
 
 
 def note_applied(optimizer: "Optimizer", net: Net, info: ParameterInfo) -> None:
-    _applied.setdefault(net, {})[_key(optimizer, info)] = type(optimizer).__name__
+    net.ledger.applied[_key(optimizer, info)] = type(optimizer).__name__
 
 
 def _still_stands(net: Net, changed: str, gradient: str) -> bool:
@@ -35,7 +31,7 @@ def _still_stands(net: Net, changed: str, gradient: str) -> bool:
 
 def refuse_repeat(optimizer: "Optimizer", net: Net, info: ParameterInfo) -> None:
     param, gradient, only_gradient = key = _key(optimizer, info)
-    earlier = _applied.get(net, {}).get(key)
+    earlier = net.ledger.applied.get(key)
     if earlier and _still_stands(net, gradient if only_gradient else param, gradient):
         raise NetError(
             f"'{param}' already has {earlier} in net '{net}', and a second one would act on it twice a step. "

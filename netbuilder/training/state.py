@@ -1,15 +1,14 @@
 """What optimizers know of an init net: where its parameters live, and the state that they have added to it."""
 
 import contextlib
-import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from netbuilder.graph.analysis import InferBlobDevices
+from netbuilder.graph.ledger import Facts
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption as device_option
 from netbuilder.graph.references import BlobLike, BlobReference
@@ -43,88 +42,74 @@ def current_device() -> DeviceOption:
     return CurrentDeviceScope() or DeviceOption()
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What is known of a parameter while the nets are being built."""
+def survey(init_net: Net) -> None:
+    proto, inference = init_net.Proto(), Inference()
+    for op in proto.op:
+        with contextlib.suppress(NetError):  # running the net reports it
+            inference.follow(decode_operator(op, proto))
+    for name, device in InferBlobDevices(proto).items():
+        value = inference.blobs.get(name)
+        init_net.ledger.facts[name] = Facts(device) if value is None else Facts(device, value.shape, value.dtype)
 
-    device: DeviceOption | None = None
-    shape: tuple[int, ...] | None = None
-    dtype: np.dtype[Any] | None = None
+
+def facts_of(init_net: Net, param: BlobLike) -> Facts:
+    name = str(param)
+    if name not in init_net.ledger.facts and init_net.BlobIsDefined(name) and not init_net.is_external_input(name):
+        survey(init_net)
+    return init_net.ledger.facts.get(name) or Facts(dtype=_dtype_fed(name))
 
 
-class Ledger:
-    """One for each init net, shared by all the optimizers that add to it."""
+def create_state(
+    init_net: Net,
+    name: str,
+    param: BlobReference,
+    value: float,
+    shape: StateShape,
+    dtype: DTypeLike | None,
+    **fill: Any,
+) -> BlobReference:
+    """Adds a state blob unless the init net has it. See `Update.state`."""
+    blob, facts = BlobReference(name, init_net), facts_of(init_net, param)
+    if name not in init_net.ledger.state:
+        if dtype is None and facts.dtype is not None:
+            dtype = np.promote_types(facts.dtype, np.float32)
+        if dtype is None:  # Caffe2 skips `dtype_of_input`, and makes float32
+            like, extent = _extent_with_dtype(init_net, blob, param, shape)
+            fill |= {"value": float(value), "dtype_of_input": 1, "dtype": caffe2_pb2.TensorProto.FLOAT}
+        else:
+            like, extent = _extent(init_net, blob, param, shape, facts)
+            wanted = np.dtype(dtype)
+            fill |= {
+                "value": np.array(value, wanted).item(),
+                "dtype": None if wanted == np.float32 else DATA_TYPES[wanted],
+            }
+        init_net.ConstantFill(like, blob, **extent, **fill)
+        init_net.ledger.state[name] = None
+    return blob
 
-    def __init__(self, init_net: Net) -> None:
-        self._init_net = weakref.ref(init_net)
-        self._facts: dict[str, Facts] = {}
-        self.state: dict[str, None] = {}  # in the order of creation
-        self.named_constants: dict[str, float] = {}
 
-    @property
-    def init_net(self) -> Net:
-        net = self._init_net()
-        assert net is not None
-        return net
+def _extent(
+    init_net: Net, blob: BlobReference, param: BlobReference, shape: StateShape, facts: Facts
+) -> tuple[list[Any], dict[str, Any]]:
+    """The inputs and the arguments that give a fill its shape."""
+    if shape is None:
+        return [param], {}
+    if shape != "rows":
+        return [], {"shape": list(shape)}
+    if facts.shape is not None:
+        return [], {"shape": facts.shape[:1]}
+    return [init_net.Shape(param, blob + "_rows", axes=[0])], {"input_as_shape": 1}
 
-    def survey(self) -> None:
-        proto, inference = self.init_net.Proto(), Inference()
-        for op in proto.op:
-            with contextlib.suppress(NetError):  # running the net reports it
-                inference.follow(decode_operator(op, proto))
-        for name, device in InferBlobDevices(proto).items():
-            value = inference.blobs.get(name)
-            self._facts[name] = Facts(device) if value is None else Facts(device, value.shape, value.dtype)
 
-    def facts(self, param: BlobLike) -> Facts:
-        name = str(param)
-        if name not in self._facts and self.init_net.BlobIsDefined(name) and not self.init_net.is_external_input(name):
-            self.survey()
-        return self._facts.get(name) or Facts(dtype=_dtype_fed(name))
-
-    def create(
-        self, name: str, param: BlobReference, value: float, shape: StateShape, dtype: DTypeLike | None, **fill: Any
-    ) -> BlobReference:
-        """Adds a state blob unless the init net has it. See `Update.state`."""
-        blob, facts = BlobReference(name, self.init_net), self.facts(param)
-        if name not in self.state:
-            if dtype is None and facts.dtype is not None:
-                dtype = np.promote_types(facts.dtype, np.float32)
-            if dtype is None:  # Caffe2 skips `dtype_of_input`, and makes float32
-                like, extent = self._extent_with_dtype(blob, param, shape)
-                fill |= {"value": float(value), "dtype_of_input": 1, "dtype": caffe2_pb2.TensorProto.FLOAT}
-            else:
-                like, extent = self._extent(blob, param, shape, facts)
-                wanted = np.dtype(dtype)
-                fill |= {
-                    "value": np.array(value, wanted).item(),
-                    "dtype": None if wanted == np.float32 else DATA_TYPES[wanted],
-                }
-            self.init_net.ConstantFill(like, blob, **extent, **fill)
-            self.state[name] = None
-        return blob
-
-    def _extent(
-        self, blob: BlobReference, param: BlobReference, shape: StateShape, facts: Facts
-    ) -> tuple[list[Any], dict[str, Any]]:
-        """The inputs and the arguments that give a fill its shape."""
-        if shape is None:
-            return [param], {}
-        if shape != "rows":
-            return [], {"shape": list(shape)}
-        if facts.shape is not None:
-            return [], {"shape": facts.shape[:1]}
-        return [self.init_net.Shape(param, blob + "_rows", axes=[0])], {"input_as_shape": 1}
-
-    def _extent_with_dtype(
-        self, blob: BlobReference, param: BlobReference, shape: StateShape
-    ) -> tuple[list[Any], dict[str, Any]]:
-        """Likewise for a parameter that is fed later. A sum of it keeps its dtype, and drops the unwanted axes."""
-        if shape is None:
-            return [param], {}
-        if shape == "rows":
-            return [self.init_net.ReduceTailSum(param, blob)], {}
-        return [self.init_net.SumElements(param, blob)], {"extra_shape": list(shape) or None}
+def _extent_with_dtype(
+    init_net: Net, blob: BlobReference, param: BlobReference, shape: StateShape
+) -> tuple[list[Any], dict[str, Any]]:
+    """Likewise for a parameter that is fed later. A sum of it keeps its dtype, and drops the unwanted axes."""
+    if shape is None:
+        return [param], {}
+    if shape == "rows":
+        return [init_net.ReduceTailSum(param, blob)], {}
+    return [init_net.SumElements(param, blob)], {"extra_shape": list(shape) or None}
 
 
 def _dtype_fed(name: str) -> np.dtype[Any] | None:
@@ -132,15 +117,6 @@ def _dtype_fed(name: str) -> np.dtype[Any] | None:
     return dtype if dtype is not None and dtype.kind == "f" else None
 
 
-_ledgers: weakref.WeakKeyDictionary[Net, Ledger] = weakref.WeakKeyDictionary()
-
-
-def ledger_of(init_net: Net) -> Ledger:
-    if init_net not in _ledgers:
-        _ledgers[init_net] = Ledger(init_net)
-    return _ledgers[init_net]
-
-
 def state_blobs(model: Any) -> list[BlobReference]:
     """What a checkpoint needs besides the parameters: every optimizer's accumulators, counter and float32 copies."""
-    return [BlobReference(name, model.param_init_net) for name in ledger_of(model.param_init_net).state]
+    return [BlobReference(name, model.param_init_net) for name in model.param_init_net.ledger.state]

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
+from netbuilder.graph.ledger import Facts
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobReference, ScopedBlobReference, ScopedName
 from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.errors import demand
-from netbuilder.training.state import Facts, StateShape, current_device, ledger_of
+from netbuilder.training.state import StateShape, create_state, current_device, facts_of
 from operators.core.gradient import GradientSlice
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Update:
 
     @property
     def facts(self) -> Facts:
-        return ledger_of(self.init_net).facts(self.param)
+        return facts_of(self.init_net, self.param)
 
     @property
     def counter(self) -> BlobReference:
@@ -58,20 +59,20 @@ class Update:
         It has the parameter's shape, unless `shape` is a list of sizes, or "rows" for one number a row. It has the
         parameter's dtype (float32 for float16), unless `dtype` names another.
         """
-        blob = ledger_of(self.init_net).create(f"{self.info.blob}_{name}", self.param, value, shape, dtype, **fill)
+        blob = create_state(self.init_net, f"{self.info.blob}_{name}", self.param, value, shape, dtype, **fill)
         self.optimizer.note_state(blob, shared=False)
         return blob
 
     def keep(self, blob: BlobReference) -> None:
         """Lists a blob that was made elsewhere among those that a checkpoint needs."""
-        ledger_of(self.init_net).state[str(blob)] = None
+        self.init_net.ledger.state[str(blob)] = None
 
     def constant(self, value: float, name: str | None = None) -> BlobReference:
         """A float32 of shape [1] on the parameter's device, made once by the init net.
 
         It is called `<name>_<device>`, unless another value has that name already.
         """
-        device, values = current_device(), ledger_of(self.init_net).named_constants
+        device, values = current_device(), self.init_net.ledger.named_constants
         place = f"_{device.device_type}_{device.device_id}{device.node_name}"
         if name is None or values.setdefault(ScopedName(name + place), value) != value:
             name = "ONE" if value == 1 else f"constant_{value:.9g}"

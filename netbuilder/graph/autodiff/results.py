@@ -23,7 +23,7 @@ class Gradients(dict[Any, Any]):
     ) -> None:
         super().__init__({refer(name): each_name(gradient, refer) for name, gradient in (found or {}).items()})
         self.withheld = dict(withheld or {})
-        self.start = 0  # the position in its net of the backward pass's first operator
+        self.seeds: dict[str, BlobGradient | None] = {}  # the losses, each with the gradient that it was given
 
     def require_whole(self, blobs: Iterable[Any]) -> None:
         for name in map(str, blobs):

@@ -55,18 +55,30 @@ def test_only_the_named_parameter_moves_and_by_its_whole_gradient(name):
     assert moved(found) == {name}
 
 
-def test_frozen_layers_below_cost_nothing():
-    model, loss = make_model()
-    optimizer.SgdOptimizer().minimize(model, loss, ["top_w", "top_b"])
-    gradients = [op for op in model.net.Proto().op if op.type in ("FCGradient", "TanhGradient")]
-    assert [list(op.output) for op in gradients] == [["top_w_grad", "top_b_grad"]]
+def test_frozen_layers_below_cost_nothing_once_compiled():
+    model, top = ModelHelper("deep"), "x"
+    for depth in range(3):
+        top = brew.tanh(model, brew.fc(model, top, f"fc{depth}", 64, 64), f"hidden{depth}")
+    optimizer.SgdOptimizer().minimize(model, top.SumElements([], "loss"), ["fc1_w"])
+    scratch = workspace.Workspace()
+    scratch.create_blob("x").feed(np.ones((64, 64), np.float32))
+    scratch.run(model.param_init_net)
+    with workspace.engine("compiler"):
+        created = scratch.create_net(model.net)
+    created.run()
+    multiplies = {
+        depth: any(f"fc{depth}_w_grad, " in line and "product" in line for line in str(created).splitlines())
+        for depth in range(3)
+    }
+    assert multiplies == {0: False, 1: True, 2: True}
 
 
-def test_frozen_layers_above_pass_the_gradient_down_without_their_own():
+def test_a_later_call_only_appends():
     model, loss = make_model()
-    optimizer.SgdOptimizer().minimize(model, loss, ["table"])
-    written = {name for op in model.net.Proto().op for name in op.output}
-    assert not written & {"top_w_grad", "top_b_grad", "low_w_grad", "low_b_grad"}
+    optimizer.SgdOptimizer().minimize(model, loss, ["top_w"])
+    before = [str(op) for op in model.net.Proto().op]
+    optimizer.AdamOptimizer().minimize(model, loss, ["low_w"])
+    assert [str(op) for op in model.net.Proto().op[: len(before)]] == before
 
 
 @pytest.mark.parametrize("no_bias", [False, True])
@@ -81,11 +93,9 @@ def test_a_convolution_under_a_frozen_layer(no_bias):
         workspace.FeedBlob("x", np.linspace(-1, 1, 18, dtype=np.float32).reshape(2, 1, 3, 3))
         workspace.RunNetOnce(model.param_init_net)
         workspace.RunNetOnce(model.net)
-        return workspace.FetchBlob("conv_w"), workspace.HasBlob("x_grad")
+        return workspace.FetchBlob("conv_w")
 
-    (everything, _), (alone, has_input_gradient) = trained(None), trained(["conv_w"])
-    np.testing.assert_allclose(alone, everything, rtol=1e-5)
-    assert not has_input_gradient
+    np.testing.assert_allclose(trained(["conv_w"]), trained(None), rtol=1e-5)
 
 
 def test_minimize_uses_a_backward_pass_that_is_there():
@@ -112,7 +122,7 @@ def test_a_blob_that_the_model_does_not_list_can_be_trained():
         ([], "nothing to update: `params` is empty"),
         (["tabel"], "no such blob. Did you mean 'table'"),
         (["unused_w"], "the loss does not depend on it"),
-        (["top_w"], "'top_w' is updated by an earlier minimize"),
+        (["top_w"], "'top_w' already has SgdOptimizer"),
     ],
 )
 def test_bad_params_are_explained_and_leave_the_net_alone(params, message):
@@ -125,14 +135,11 @@ def test_bad_params_are_explained_and_leave_the_net_alone(params, message):
     assert str(model.net.Proto()) == before
 
 
-def test_another_loss_or_an_edited_net_is_refused():
+def test_another_loss_is_refused():
     model, loss = make_model()
     optimizer.SgdOptimizer().minimize(model, loss, ["top_w"])
     with pytest.raises(RuntimeError, match="backward pass of another loss"):
         optimizer.SgdOptimizer().minimize(model, core.BlobReference("gap"), ["low_w"])
-    del model.net.Proto().op[-1]
-    with pytest.raises(RuntimeError, match="has been edited"):
-        optimizer.SgdOptimizer().minimize(model, loss, ["low_w"])
 
 
 @pytest.mark.parametrize("params", [["v"], ["w"], ["v", "w"]])
