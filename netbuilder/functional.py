@@ -8,8 +8,8 @@ import math
 from collections.abc import MutableSequence, Sequence
 from typing import Any
 
+from netbuilder.modeling.errors import demand
 from netbuilder.training.array_lists import ArrayLists, Steps
-from netbuilder.training.errors import demand
 
 __all__ = ["adagrad", "adam", "adamw", "rmsprop", "sgd"]
 

@@ -3,17 +3,17 @@
 from operators.storage.database import DB, Cursor, Mode, Transaction, create_db
 from operators.storage.records import registered_dbs
 from workspace.api import Blobs as blobs
+from workspace.api import DeserializeBlob as deserialize_blob
 from workspace.api import GlobalInit as global_init
 from workspace.api import Nets as nets
 from workspace.api import RegisteredOperators as registered_operators
+from workspace.api import SerializeBlob as serialize_blob
+from workspace.benchmark import BenchmarkNet as benchmark_net
 from workspace.blob import Blob
 from workspace.devices.gpus import NumGpuDevices as num_cuda_devices
 from workspace.devices.gpus import build_flag as _build_flag
-from workspace.diagnostics.benchmark import BenchmarkNet as benchmark_net
 from workspace.graph.schemas import OpSchema
 from workspace.predictor import Predictor
-from workspace.saving.serializing import DeserializeBlob as deserialize_blob
-from workspace.saving.serializing import SerializeBlob as serialize_blob
 from workspace.scheduling.plans import BackgroundPlan
 from workspace.store import Workspace
 

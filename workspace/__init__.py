@@ -1,5 +1,7 @@
 """Named blobs, and the nets that run over them."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 import _netbuilder_guard  # noqa: F401
 from operators.proto import caffe2_pb2
 from workspace import C
@@ -7,11 +9,13 @@ from workspace.api import (
     Blobs,
     CreateBlob,
     CreateNet,
+    DeserializeBlob,
     FeedBlob,
     FetchBlob,
     FetchBlobs,
     GlobalInit,
     HasBlob,
+    InferShapesAndTypes,
     Nets,
     RegisteredOperators,
     RunNet,
@@ -21,8 +25,10 @@ from workspace.api import (
     RunOperatorsOnce,
     RunPlan,
     RunPlanInBackground,
+    SerializeBlob,
     blobs,
 )
+from workspace.benchmark import BenchmarkNet
 from workspace.current import CurrentWorkspace, ResetWorkspace, RootFolder, SwitchWorkspace, WorkspaceGuard, Workspaces
 from workspace.devices.gpus import (
     GetCUDAVersion,
@@ -34,14 +40,11 @@ from workspace.devices.gpus import (
 )
 from workspace.devices.gpus import NumGpuDevices as NumCudaDevices
 from workspace.devices.gpus import build_flag as _build_flag
-from workspace.diagnostics.benchmark import BenchmarkNet
 from workspace.diagnostics.nan_check import stop_at_nan
 from workspace.graph.protos import GetNetName, StringifyProto
 from workspace.graph.protos import GetNetName as StringifyNetName
 from workspace.graph.protos import blob_name as StringifyBlobName
-from workspace.graph.shapes import InferShapesAndTypes
 from workspace.predictor import Predictor
-from workspace.saving.serializing import DeserializeBlob, SerializeBlob
 from workspace.scope import CurrentNameScope as GetNameScope
 from workspace.settings import engine
 from workspace.store import Workspace
@@ -101,5 +104,10 @@ __all__ = [
 has_hip_support = False
 
 
-def __getattr__(name: str) -> bool:
-    return _build_flag(__name__, name)
+if _TYPE_CHECKING:
+    has_cuda_support: bool
+    has_gpu_support: bool
+else:
+
+    def __getattr__(name: str) -> bool:
+        return _build_flag(__name__, name)

@@ -1,14 +1,21 @@
 """Feeding, fetching and running, in the current workspace."""
 
 import warnings
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
+
+from numpy.typing import NDArray
 
 from operators.core import threads
 from operators.core.errors import NetError, NetWarning
 from operators.core.registry import catalogue
-from operators.proto.caffe2_pb2 import DeviceOption
+from operators.proto.caffe2_pb2 import DeviceOption, NetDef
+from operators.proto.tensors import DATA_TYPES
 from workspace.current import current
+from workspace.graph.nodes import decode_net
+from workspace.graph.protos import as_proto, blob_name
+from workspace.graph.shapes import Inference
+from workspace.saving.serializing import deserialized, serialized
 from workspace.scheduling.plans import BackgroundPlan, run_plan
 from workspace.scope import CurrentDeviceScope
 
@@ -47,11 +54,12 @@ def FeedBlob(name: Any, arr: Any, device_option: DeviceOption | None = None) -> 
     return current().feed_blob(name, arr, CurrentDeviceScope() if device_option is None else device_option)
 
 
-def FetchBlob(name: Any) -> Any:
+def FetchBlob(name: Any) -> NDArray[Any] | Any:
+    """A copy of a tensor, on the host. A string comes as bytes."""
     return current().fetch_blob(name)
 
 
-def FetchBlobs(names: Iterable[Any]) -> list[Any]:
+def FetchBlobs(names: Iterable[Any]) -> list[NDArray[Any] | Any]:
     return [FetchBlob(name) for name in names]
 
 
@@ -64,6 +72,10 @@ def CreateNet(net: Any, overwrite: bool = False, input_blobs: Iterable[Any] | No
 def RunNet(name: Any, num_iter: int = 1, allow_fail: bool = False) -> bool:
     """With `allow_fail`, a failing operator gives a warning and False instead of an error."""
     net = current().net(name)
+    if net.source is not None and len(net.source.op) > len(net.steps):
+        added, net.source = len(net.source.op) - len(net.steps), None
+        message = f"net '{net.name}' runs without the {added} operator(s) added since CreateNet"
+        warnings.warn(f"{message}: call CreateNet(net, overwrite=True) to include them", NetWarning, stacklevel=2)
     try:
         net.run(num_iter)
     except NetError as error:
@@ -100,6 +112,48 @@ def RunOperatorMultiple(operator: Any, num_runs: int) -> bool:
 
 def RunOperatorsOnce(operators: Iterable[Any]) -> bool:
     return all(map(RunOperatorOnce, operators))
+
+
+def InferShapesAndTypes(
+    nets: Iterable[Any],
+    blob_dimensions: Mapping[Any, Sequence[int]] | None = None,
+    nets_proto: bool = False,
+    blob_types: Mapping[Any, int] | None = None,
+) -> tuple[dict[str, list[int]], dict[str, int]]:
+    """The shape and the data type of every blob, without running the nets.
+
+    Inputs come from `blob_dimensions` (float32 unless `blob_types` says otherwise), or else from the workspace.
+    Blobs that cannot be worked out are left out, and named in a warning.
+    """
+    inference = Inference()
+    if blob_dimensions is None:
+        inference.assume_workspace(current())
+    else:
+        inference.assume_shapes(blob_dimensions, blob_types or {})
+    for net in nets:
+        for node in decode_net(as_proto(net, NetDef)):
+            inference.follow(node)
+    if inference.unknown:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in inference.unknown.items():
+            by_reason.setdefault(reason, []).append(repr(name))
+        lines = (f"\n  {', '.join(names)}: {reason}" for reason, names in by_reason.items())
+        message = "the shapes of these blobs could not be worked out:" + "".join(lines)
+        warnings.warn(message, NetWarning, stacklevel=2)
+    tensors = {name: value for name, value in inference.blobs.items() if value is not None}
+    return (
+        {name: list(value.shape) for name, value in tensors.items()},
+        {name: DATA_TYPES[value.dtype] for name, value in tensors.items()},
+    )
+
+
+def SerializeBlob(name: Any) -> bytes:
+    return serialized(blob_name(name), current().read(name))
+
+
+def DeserializeBlob(name: Any, data: bytes) -> None:
+    """A tensor goes to the device of its first reader."""
+    current().store(name, deserialized(blob_name(name), data))
 
 
 class _BlobMapping(MutableMapping[Any, Any]):

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.core.arrays import allocate, is_array, on_device
+from operators.core.arrays import allocate, as_results, is_array, on_device
 from operators.core.context import Runnable
 from operators.core.errors import BadInput, OperatorError
 from operators.core.interruptions import freed_at_fork
+from operators.core.loops import LoopEngine
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_to, gpu_holding
-from operators.runtime.loops import LoopEngine
 from workspace.blob import Blob, Sharing
 from workspace.devices import placement
 from workspace.diagnostics import nan_check
@@ -27,13 +27,6 @@ def _owner(array: Any) -> int:
     while getattr(array, "base", None) is not None:
         array = array.base
     return id(array)
-
-
-def as_results(returned: Any) -> tuple[Any, ...]:
-    if type(returned) is np.ndarray:
-        return (returned,)
-    results = returned if isinstance(returned, tuple) else (returned,)
-    return tuple(np.asarray(result) if isinstance(result, np.generic) else result for result in results)
 
 
 def _note_sources(step: "Step") -> None:

@@ -77,6 +77,7 @@ class CreatedNet:
             self._work_left = 0
         self._first_wait, self._work_done = self._work_left, 0
         self.entropy: list[int] | None = None  # see resuming.py
+        self.source: NetDef | None = None  # the user's own NetDef, until RunNet has warned that it has grown
 
     def __repr__(self) -> str:
         return f"<CreatedNet '{self.name}': {len(self.steps)} operators, {'compiled' if self._plan else 'interpreted'}>"

@@ -89,6 +89,7 @@ class Workspace:
         for name in input_blobs or ():
             self.create_blob(name)
         created = self.nets[proto.name] = CreatedNet(proto, self)
+        created.source = proto
         if proto.name in self.awaited:
             resume(created, self.awaited.pop(proto.name))
         return created

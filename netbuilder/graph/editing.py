@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from netbuilder.graph.net import Net
 from operators.core.nets import has_effects, read_from_outside, reads_of, rename, writes_of, written_by
 from operators.proto.caffe2_pb2 import OperatorDef
-from workspace.diagnostics import origins
+from workspace.graph import origins
 
 
 def ops_of(net: Net) -> list[OperatorDef]:

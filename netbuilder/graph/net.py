@@ -26,7 +26,7 @@ from operators.core.registry import catalogue, unknown_operator
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import MakeArgument, nets_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
-from workspace.diagnostics import origins
+from workspace.graph import origins
 
 _CONSTANT_FILLS = {
     "b": "GivenTensorBoolFill",

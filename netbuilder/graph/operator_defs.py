@@ -9,7 +9,7 @@ from operators.core.registry import catalogue
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import set_argument
 from operators.runtime import python
-from workspace.diagnostics import origins
+from workspace.graph import origins
 from workspace.scope import CurrentDeviceScope
 
 

@@ -88,9 +88,12 @@ class ModelHelper:
         return display_data(self.net.Proto(), repr(self))
 
     def summary(
-        self, blob_dimensions: Mapping[Any, Sequence[int]] | None = None, blob_types: Mapping[Any, int] | None = None
+        self, blob_dimensions: Mapping[Any, Any] | None = None, blob_types: Mapping[Any, int] | None = None
     ) -> str:
-        """A table of the forward pass, made without running it. Input shapes are given, or are the workspace's."""
+        """A table of the forward pass, made without running it.
+
+        `blob_dimensions` maps inputs to example arrays or to shapes. The others are taken from the workspace.
+        """
         return summarize(self, blob_dimensions or {}, blob_types or {})
 
     @property

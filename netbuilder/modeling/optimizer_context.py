@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from netbuilder.training.errors import demand
+from netbuilder.modeling.errors import demand
 from operators.core.errors import nearest
 
 __all__ = ["DEFAULT_OPTIM", "OptimizerContext", "UseOptimizer"]

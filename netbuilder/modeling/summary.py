@@ -5,8 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from operators.core.arrays import describe
+from operators.core.arrays import describe, is_array
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
+from workspace.current import current
 from workspace.graph.nodes import decode_net
 from workspace.graph.shapes import Inference
 
@@ -23,10 +24,8 @@ class Table(str):
         return str(self)
 
 
-def summarize(
-    model: "ModelHelper", blob_dimensions: Mapping[Any, Sequence[int]], blob_types: Mapping[Any, int]
-) -> Table:
-    inference = _starting_point(model, blob_dimensions, blob_types)
+def summarize(model: "ModelHelper", inputs: Mapping[Any, Any], blob_types: Mapping[Any, int]) -> Table:
+    inference = _starting_point(model, inputs, blob_types)
     trained, computed = (_sizes(blobs, inference) for blobs in (model.GetParams(""), model.GetComputedParams("")))
     uncounted, reasons = trained | computed, []
     rows: list[_Row] = [("Output", "Operator", "Shape", "Parameters")]
@@ -45,19 +44,21 @@ def summarize(
     return Table("\n".join([*_aligned(rows), totals, *(f"?: {reason}" for reason in dict.fromkeys(reasons))]))
 
 
-def _starting_point(
-    model: "ModelHelper", blob_dimensions: Mapping[Any, Sequence[int]], blob_types: Mapping[Any, int]
-) -> Inference:
+def _starting_point(model: "ModelHelper", inputs: Mapping[Any, Any], blob_types: Mapping[Any, int]) -> Inference:
     """What the model says of its parameters beats the workspace, which may hold another model's of the same names."""
     inference = Inference()
-    inference.assume_workspace()
+    inference.assume_workspace(current())
     for param in model.GetAllParams(""):
         info = model.get_param_info(param)
         if info is not None and info.shape is not None:
             inference.assume_shapes({param: info.shape}, {})
     for node in decode_net(model.param_init_net.Proto()):
         inference.follow(node)
-    inference.assume_shapes(blob_dimensions, blob_types)
+    for name, given in inputs.items():
+        if is_array(given):
+            inference.assume(str(name), given, exact=True)
+        else:
+            inference.assume_shapes({name: given}, blob_types)
     return inference
 
 

@@ -11,15 +11,14 @@ from numpy.typing import NDArray
 
 import workspace
 from netbuilder.files.proto_text import TryReadProtoWithClass
-from netbuilder.graph.net import Net
-from netbuilder.graph.operator_defs import CreateOperator, DataType, DeviceOption
-from netbuilder.graph.references import BlobLike, BlobReference, full_name
+from netbuilder.graph.operator_defs import CreateOperator, DeviceOption
+from netbuilder.graph.references import BlobLike
+from netbuilder.training.state import ITERATION_MUTEX_NAME, OPTIMIZER_ITERATION_NAME, BuildUniqueMutexIter
 from operators.core.files.atomic import atomic_write
 from operators.core.files.messages import MAX_MESSAGE, serialized
 from operators.core.files.reading import read_whole
 from operators.proto import caffe2_pb2, tensors
 from operators.proto.arguments import MakeArgument
-from workspace.scope import DeviceScope
 
 __all__ = [
     "ITERATION_MUTEX_NAME",
@@ -43,9 +42,6 @@ __all__ = [
     "debug",
     "raiseIfNotEqual",
 ]
-
-OPTIMIZER_ITERATION_NAME = "optimizer_iteration"
-ITERATION_MUTEX_NAME = "iteration_mutex"
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -110,20 +106,6 @@ def GetContentFromProtoString(s: str | bytes, function_map: Mapping[type, Callab
             continue
         return function(message)
     raise DecodeError(f"the data is none of: {', '.join(kind.__name__ for kind in function_map)}")
-
-
-def BuildUniqueMutexIter(
-    init_net: Net, net: Net, iter: BlobLike | None = None, iter_mutex: BlobLike | None = None, iter_val: int = 0
-) -> BlobReference:
-    """The iteration counter that optimizers share. Only the first call adds operators."""
-    counter = BlobReference(full_name(iter or OPTIMIZER_ITERATION_NAME), init_net)
-    if not init_net.BlobIsDefined(counter):
-        on_host = DeviceOption(caffe2_pb2.CPU, extra_info=["device_type_override:cpu"])
-        with DeviceScope(on_host):
-            init_net.ConstantFill([], counter, shape=[1], value=iter_val, dtype=DataType.INT64)
-            mutex = init_net.CreateMutex([], iter_mutex or ITERATION_MUTEX_NAME)
-            net.AtomicIter([mutex, counter], counter)
-    return counter
 
 
 def ResetBlobs(blobs: Iterable[BlobLike]) -> None:

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from netbuilder.graph.references import BlobReference
+from netbuilder.modeling.errors import demand
 from netbuilder.training.base import Optimizer
-from netbuilder.training.errors import demand
 from netbuilder.training.schedules import Schedule
 from netbuilder.training.update import Update
 

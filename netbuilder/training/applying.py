@@ -9,9 +9,9 @@ import numpy as np
 from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.graph.operator_defs import DataType
 from netbuilder.graph.references import BlobLike, BlobReference
+from netbuilder.modeling.errors import demand
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo
-from netbuilder.training.errors import demand
 from netbuilder.training.repeats import refuse_repeat
 from netbuilder.training.state import facts_of, on_host, placed_on, survey
 from operators.core.errors import NetError

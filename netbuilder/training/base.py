@@ -12,24 +12,23 @@ from typing import Any, ClassVar, NamedTuple
 
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedBlobReference
+from netbuilder.modeling.errors import demand
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo
-from netbuilder.tools.utils import BuildUniqueMutexIter
 from netbuilder.training import stages as standard_stages
 from netbuilder.training.applying import apply_gradients
 from netbuilder.training.early_updates import move_updates_early
-from netbuilder.training.errors import demand
 from netbuilder.training.minimizing import with_gradients
 from netbuilder.training.repeats import note_applied, refuse_repeat
 from netbuilder.training.schedules import Policy, Schedule
 from netbuilder.training.stages import Stage
-from netbuilder.training.state import current_device, facts_of, on_host, placed_on
+from netbuilder.training.state import BuildUniqueMutexIter, current_device, facts_of, on_host, placed_on
 from netbuilder.training.update import Update
 from operators.core.errors import NetError, NetWarning
 from operators.core.gradient import GradientSlice
 from operators.optim.policies import SETTINGS, is_setting
 from operators.proto import caffe2_pb2
-from workspace.diagnostics import origins
+from workspace.graph import origins
 
 _instances: collections.defaultdict[str, Iterator[int]] = collections.defaultdict(itertools.count)
 _BUILD_OPTIONS = ("max_gradient_norm", "allow_lr_injection", "early_updates")

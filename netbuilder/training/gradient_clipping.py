@@ -6,7 +6,7 @@ from typing import Any
 from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference
-from netbuilder.training.errors import demand
+from netbuilder.modeling.errors import demand
 from netbuilder.training.stages import norm_of
 from netbuilder.training.state import placed_on
 from operators.core.errors import NetError, nearest

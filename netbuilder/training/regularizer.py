@@ -6,10 +6,9 @@ from typing import Any
 
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference
-from netbuilder.tools.utils import BuildUniqueMutexIter
-from netbuilder.training.errors import demand
+from netbuilder.modeling.errors import demand
 from netbuilder.training.schedules import Policy
-from netbuilder.training.state import facts_of
+from netbuilder.training.state import BuildUniqueMutexIter, facts_of
 from operators.core.gradient import GradientSlice
 
 __all__ = [

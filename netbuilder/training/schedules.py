@@ -13,7 +13,7 @@ from typing import Any, Protocol, runtime_checkable
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DataType
 from netbuilder.graph.references import BlobReference
-from netbuilder.training.errors import SettingError, demand
+from netbuilder.modeling.errors import SettingError, demand
 from operators.core.errors import BadInput, nearest
 from operators.optim.policies import SETTINGS, curve_of, is_setting
 from operators.proto.arguments import MakeArgument, value_of

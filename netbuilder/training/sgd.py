@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from netbuilder.modeling.errors import demand
 from netbuilder.training.base import Optimizer
-from netbuilder.training.errors import demand
 from netbuilder.training.schedules import Schedule
 from netbuilder.training.update import Update
 

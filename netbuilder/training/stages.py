@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from netbuilder.graph.operator_defs import DataType
-from netbuilder.training.errors import demand
+from netbuilder.modeling.errors import demand
 from netbuilder.training.regularizer import RegularizationBy, Regularizer
 from netbuilder.training.update import Update
 from operators.core.gradient import GradientSlice

@@ -11,7 +11,7 @@ from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.graph.ledger import Facts
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption as device_option
-from netbuilder.graph.references import BlobLike, BlobReference
+from netbuilder.graph.references import BlobLike, BlobReference, full_name
 from operators.core.errors import NetError
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import DeviceOption
@@ -20,6 +20,9 @@ from workspace.current import current
 from workspace.graph.nodes import decode_operator
 from workspace.graph.shapes import Inference
 from workspace.scope import CurrentDeviceScope, DeviceScope, EmptyDeviceScope
+
+OPTIMIZER_ITERATION_NAME = "optimizer_iteration"
+ITERATION_MUTEX_NAME = "iteration_mutex"
 
 StateShape = Sequence[int] | Literal["rows"] | None
 
@@ -115,6 +118,20 @@ def _extent_with_dtype(
 def _dtype_fed(name: str) -> np.dtype[Any] | None:
     dtype = getattr(current().blob(name).value, "dtype", None) if current().has_blob(name) else None
     return dtype if dtype is not None and dtype.kind == "f" else None
+
+
+def BuildUniqueMutexIter(
+    init_net: Net, net: Net, iter: BlobLike | None = None, iter_mutex: BlobLike | None = None, iter_val: int = 0
+) -> BlobReference:
+    """The iteration counter that optimizers share. Only the first call adds operators."""
+    counter = BlobReference(full_name(iter or OPTIMIZER_ITERATION_NAME), init_net)
+    if not init_net.BlobIsDefined(counter):
+        host = device_option(caffe2_pb2.CPU, extra_info=["device_type_override:cpu"])
+        with DeviceScope(host):
+            init_net.ConstantFill([], counter, shape=[1], value=iter_val, dtype=caffe2_pb2.TensorProto.INT64)
+            mutex = init_net.CreateMutex([], iter_mutex or ITERATION_MUTEX_NAME)
+            net.AtomicIter([mutex, counter], counter)
+    return counter
 
 
 def state_blobs(model: Any) -> list[BlobReference]:

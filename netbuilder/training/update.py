@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 from netbuilder.graph.ledger import Facts
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobReference, ScopedBlobReference, ScopedName
+from netbuilder.modeling.errors import demand
 from netbuilder.modeling.parameter_info import ParameterInfo
-from netbuilder.training.errors import demand
 from netbuilder.training.state import StateShape, create_state, current_device, facts_of
 from operators.core.gradient import GradientSlice
 

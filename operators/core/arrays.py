@@ -127,3 +127,11 @@ def as_matrix(x: Array, axis: int = 1) -> Array:
 def along_rows(values: Array, like: Array) -> Array:
     """One value per row of `like`, shaped to broadcast against it."""
     return values.reshape((values.size,) + (1,) * (like.ndim - 1))
+
+
+def as_results(returned: Any) -> tuple[Any, ...]:
+    """What a kernel returned, as a tuple in which numpy's scalars are arrays."""
+    if type(returned) is np.ndarray:
+        return (returned,)
+    results = returned if isinstance(returned, tuple) else (returned,)
+    return tuple(np.asarray(result) if isinstance(result, np.generic) else result for result in results)

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from operators.core.loops import LoopEngine
 from operators.core.types import Array, Shape
 from operators.proto.caffe2_pb2 import NetDef
-from operators.runtime.loops import LoopEngine
 
 
 class Runnable(Protocol):

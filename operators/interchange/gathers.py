@@ -8,12 +8,12 @@ import numpy as np
 from operators import Alike, Array, Gradient, Index, Mask, NetError, Number, Real, operator
 from operators.core.arrays import canonical_axis, namespace, placeholder
 from operators.core.checks import check_indices, check_rank, check_shape, check_size, require
+from operators.core.makers import moving
 from operators.core.primitives import assign_rows, scatter_add, turns
 from operators.core.types import Shape
 from operators.interchange.indices import along, check_choice, single, wrapped
 from operators.interchange.tracing import moves_elements
 from operators.math.functions import keep, reshaped
-from operators.tensor.makers import moving
 
 _COMBINE: dict[str, Callable[[Array, Array], Array]] = {
     "add": np.add,

@@ -5,8 +5,8 @@ import numpy as np
 from operators import Array, Index, Operator, Real, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_indices, check_shape
+from operators.core.makers import moving
 from operators.core.primitives import segment_sum
-from operators.tensor.makers import moving
 
 
 @operator("ONNXNumberElements")

@@ -10,12 +10,12 @@ from operators import Alike, Array, BadInput, Context, Gradient, Mask, Number, O
 from operators.core.arrays import along_rows, placeholder
 from operators.core.checks import check_rank, check_shape, require
 from operators.core.gradient import no_gradient
+from operators.core.makers import choosing
 from operators.core.primitives import truncated_remainder
 from operators.core.types import Accepts
 from operators.math.broadcasting import Broadcasting, sum_to
 from operators.math.declare import IN_PLACE, check_same_shape
 from operators.math.functions import keep
-from operators.tensor.makers import choosing
 
 Bits: TypeAlias = Annotated[NDArray[Any], Accepts("an integer or bool tensor", "biu", agrees=True)]
 EITHER_IN_PLACE = ((0, 0), (1, 0))

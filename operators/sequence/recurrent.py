@@ -8,12 +8,12 @@ from operators import MANY, Array, Context, Gradient, Index, NetError, Real, ope
 from operators.core.arrays import describe, is_array, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, check_size, require
 from operators.core.gradient import Withheld
+from operators.core.loops import LoopEngine
 from operators.core.nets import blob_of, written_by
 from operators.core.nets.editing import as_net
 from operators.core.nets.wirings import RECURRENT
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.runtime.handles import ANSWERS_ON_HOST, expect, kept
-from operators.runtime.loops import LoopEngine
 from operators.sequence.recurrent_gradient import recurrent_network_gradient
 from operators.sequence.recurrent_layout import Layout
 from operators.sequence.recurrent_steps import TRAITS, StepNet, Trace, cleared, finished, linked, moving

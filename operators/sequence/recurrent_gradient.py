@@ -8,12 +8,12 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, operator
 from operators.core.arrays import allocate
 from operators.core.checks import check_shape, require
+from operators.core.loops import LoopEngine, Rows
 from operators.core.nets import blob_of, read_from_outside, written_by
 from operators.core.nets.editing import as_net
 from operators.core.nets.wirings import RECURRENT_BACKWARD
 from operators.core.types import Shape
 from operators.runtime.handles import expect
-from operators.runtime.loops import LoopEngine, Rows
 from operators.sequence.recurrent_layout import Layout, Link
 from operators.sequence.recurrent_steps import TRAITS, StepNet, Trace, cleared, finished, linked, moving, stacked
 

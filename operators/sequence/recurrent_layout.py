@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from operators import Array, BadInput, Ints, Strings
 from operators.core.checks import require
-from operators.runtime.loops import Rows
+from operators.core.loops import Rows
 
 
 class Link(NamedTuple):

@@ -9,11 +9,11 @@ import numpy as np
 
 from operators import Array, BadInput, Context
 from operators.core.arrays import describe, is_array
+from operators.core.loops import Loop, LoopEngine, Rows
 from operators.core.nets import blob_of, read_from_outside, written_by
 from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.caffe2_pb2 import NetDef
-from operators.runtime.loops import Loop, LoopEngine, Rows
 from operators.runtime.sub_nets import HOLDS_NETS, bind
 from operators.sequence.recurrent_layout import Layout, Link
 

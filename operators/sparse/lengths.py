@@ -7,6 +7,7 @@ import numpy as np
 from operators import MANY, AnyReal, Array, Context, Gradient, Index, Real, operator
 from operators.core.arrays import canonical_axis, namespace, placeholder
 from operators.core.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
+from operators.core.makers import moving
 from operators.core.primitives import segment_ids
 from operators.sparse.segments import (
     ByLengths,
@@ -22,7 +23,6 @@ from operators.sparse.segments import (
     total_length,
     weighted,
 )
-from operators.tensor.makers import moving
 
 
 @operator("LengthsGather", gradient_maker=moving(), sized_by=(1, 2))

@@ -5,8 +5,8 @@ import numpy as np
 from operators import MANY, Alike, Array, Context, Gradient, Index, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.makers import trace_back
 from operators.sparse.segments import ByLengths, Segments, filled
-from operators.tensor.makers import trace_back
 
 
 def _members(keys: Array, shards: int) -> list[Array]:

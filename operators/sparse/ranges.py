@@ -7,8 +7,8 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, operator
 from operators.core.arrays import placeholder, to_host
 from operators.core.checks import check_rank, check_shape, require
+from operators.core.makers import moving, trace_back
 from operators.sparse.segments import filled, spans
-from operators.tensor.makers import moving, trace_back
 
 
 def _check_layout(data: Array, ranges: Array) -> None:

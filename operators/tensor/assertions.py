@@ -4,7 +4,7 @@ import numpy as np
 
 from operators import AnyReal, Array, BadInput, Number, operator
 from operators.core.arrays import to_host
-from operators.tensor.makers import applying
+from operators.core.makers import applying
 
 
 def _check_all(holds: Array, x: Array, wanted: str) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 from operators import Array, BadInput, Gradient, Real, operator
 from operators.core.arrays import to_host
 from operators.core.checks import require
+from operators.core.makers import applying
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
-from operators.tensor.makers import applying
 
 
 def _data_type(given: Any) -> int:

@@ -3,8 +3,8 @@
 from operators import Array, Context, Gradient, operator
 from operators.core.arrays import to_host
 from operators.core.gradient import no_gradient, pass_through
+from operators.core.makers import applying
 from operators.cuda.runtime import brought_to, current_gpu, gpu_holding
-from operators.tensor.makers import applying
 
 _IN_PLACE = [(0, 0)]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from operators import Array, Gradient, Ints, Number, operator
 from operators.core.checks import check_rank, require
-from operators.tensor.makers import applying
+from operators.core.makers import applying
 from operators.vision.layout import is_channels_last
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from operators import Alike, Array, BadInput, Gradient, Mask, operator
 from operators.core.arrays import along_rows, describe, namespace, placeholder, to_host
 from operators.core.checks import check_indices, check_rank, check_shape, require
-from operators.tensor.makers import choosing, moving
+from operators.core.makers import choosing, moving
 
 
 def _check_row_mask(mask: Array, data: Array) -> None:

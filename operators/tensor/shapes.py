@@ -8,9 +8,9 @@ from operators import Array, BadInput, Context, Gradient, Index, Ints, operator
 from operators.core.arrays import as_matrix, canonical_axis, from_sizes
 from operators.core.checks import check_rank, check_size, require
 from operators.core.gradient import no_gradient
+from operators.core.makers import applying
 from operators.core.types import Shape
 from operators.tensor.extent import integers
-from operators.tensor.makers import applying
 
 _IN_PLACE = [(0, 0)]
 

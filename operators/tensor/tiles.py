@@ -5,9 +5,9 @@ import numpy as np
 from operators import Array, BadInput, Context, Gradient, Index, Number, operator
 from operators.core.arrays import broadcast_shapes, canonical_axis, to_host
 from operators.core.checks import check_size, require
+from operators.core.makers import moving
 from operators.core.types import Shape
 from operators.tensor.extent import integers
-from operators.tensor.makers import moving
 
 _SIZES = {"host_inputs": (1, 2), "sized_by": (1, 2)}
 

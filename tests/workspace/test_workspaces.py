@@ -85,7 +85,8 @@ def test_create_net_takes_a_snapshot_and_makes_empty_outputs(engine):
     assert workspace.CreateNet(net, input_blobs=["x"]) is True and workspace.Blobs() == ["x", "y"]
     net.Relu("y", "z")
     feed(x=np.float32([1]))
-    workspace.RunNet(net.Name())
+    with pytest.warns(UserWarning, match="added since CreateNet"):
+        workspace.RunNet(net.Name())
     assert not workspace.HasBlob("z")
     with pytest.raises(RuntimeError, match="overwrite=True"):
         workspace.CreateNet(net)
@@ -101,7 +102,8 @@ def test_a_failed_overwrite_keeps_the_old_net():
     net.Relu("missing", "y")
     with pytest.raises(RuntimeError):
         workspace.CreateNet(net, overwrite=True)
-    assert workspace.RunNet(net) and workspace.FetchBlob("x") == 2
+    with pytest.warns(UserWarning, match="added since CreateNet"):
+        assert workspace.RunNet(net) and workspace.FetchBlob("x") == 2
 
 
 def test_a_list_of_external_inputs_must_be_complete_or_empty():
@@ -150,3 +152,17 @@ def test_the_engine_is_chosen_when_a_net_is_created(monkeypatch):
     monkeypatch.setenv("NETBUILDER_ENGINE", "compile")
     with pytest.raises(RuntimeError, match="Did you mean 'compiler'"):
         workspace.RunNetOnce(doubling())
+
+
+@pytest.mark.parametrize("refer", [lambda net: net, str], ids=["net", "name"])
+def test_running_a_net_that_has_grown_since_its_creation_warns_once(refer):
+    net = core.Net("growing")
+    net.ConstantFill([], "x", shape=[1])
+    workspace.CreateNet(net)
+    net.Exp("x", "y")
+    with pytest.warns(UserWarning, match="without the 1 operator.* added since CreateNet") as warned:
+        workspace.RunNet(refer(net))
+        workspace.RunNet(refer(net))
+        workspace.CreateNet(net, overwrite=True)
+        workspace.RunNet(refer(net))
+    assert len(warned) == 1 and workspace.FetchBlob("y") == 1

@@ -15,7 +15,7 @@ from operators.core.registry import MANY, Operator, catalogue, unknown_operator
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from workspace.diagnostics import origins
+from workspace.graph import origins
 
 # brew attaches these to operators that have no use for them, so saved nets are full of them.
 _HINTS = frozenset(

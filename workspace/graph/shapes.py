@@ -1,22 +1,22 @@
 """Shape inference: reference kernels run on zeros that take no memory."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.core.arrays import is_array, placeholder
-from operators.core.errors import BadInput, NetError, NetWarning
+from operators.core.arrays import as_results, is_array, placeholder
+from operators.core.errors import BadInput, NetError
 from operators.core.registry import Kernel
 from operators.core.types import Accepts, Array, Shape
-from operators.proto.caffe2_pb2 import NetDef, TensorProto
-from operators.proto.tensors import DATA_TYPES, dtype_of
-from workspace.current import current
-from workspace.graph.nodes import Node, decode_net
-from workspace.graph.protos import as_proto, blob_name
-from workspace.interpreter import as_results
+from operators.proto.caffe2_pb2 import TensorProto
+from operators.proto.tensors import dtype_of
+from workspace.graph.nodes import Node
+from workspace.graph.protos import blob_name
+
+if TYPE_CHECKING:
+    from workspace.store import Workspace
 
 _MOST_VALUES = 1 << 14  # larger tensors never hold a shape, so their values are not followed
 
@@ -62,9 +62,9 @@ class Inference:
         self.unknown.pop(name, None)
         self.untyped.discard(name)
 
-    def assume_workspace(self) -> None:
-        for name in current().blob_names():
-            blob = current().blob(name)
+    def assume_workspace(self, workspace: "Workspace") -> None:
+        for name in workspace.blob_names():
+            blob = workspace.blob(name)
             if blob.is_tensor():
                 self.assume(name, blob.value, exact=True)
             elif blob.value is not None:
@@ -138,36 +138,3 @@ class Inference:
         return (
             value.copy() if updated and value is not None and (name in self.exact or not node.operator.shape) else value
         )
-
-
-def InferShapesAndTypes(
-    nets: Iterable[Any],
-    blob_dimensions: Mapping[Any, Sequence[int]] | None = None,
-    nets_proto: bool = False,
-    blob_types: Mapping[Any, int] | None = None,
-) -> tuple[dict[str, list[int]], dict[str, int]]:
-    """The shape and the data type of every blob, without running the nets.
-
-    Inputs come from `blob_dimensions` (float32 unless `blob_types` says otherwise), or else from the workspace.
-    Blobs that cannot be worked out are left out, and named in a warning.
-    """
-    inference = Inference()
-    if blob_dimensions is None:
-        inference.assume_workspace()
-    else:
-        inference.assume_shapes(blob_dimensions, blob_types or {})
-    for net in nets:
-        for node in decode_net(as_proto(net, NetDef)):
-            inference.follow(node)
-    if inference.unknown:
-        by_reason: dict[str, list[str]] = {}
-        for name, reason in inference.unknown.items():
-            by_reason.setdefault(reason, []).append(repr(name))
-        lines = (f"\n  {', '.join(names)}: {reason}" for reason, names in by_reason.items())
-        message = "the shapes of these blobs could not be worked out:" + "".join(lines)
-        warnings.warn(message, NetWarning, stacklevel=2)
-    tensors = {name: value for name, value in inference.blobs.items() if value is not None}
-    return (
-        {name: list(value.shape) for name, value in tensors.items()},
-        {name: DATA_TYPES[value.dtype] for name, value in tensors.items()},
-    )

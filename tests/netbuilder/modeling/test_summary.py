@@ -47,3 +47,11 @@ def test_a_shared_parameter_counts_once():
     brew.fc(model, "left", "tied", 4, 2), brew.fc(model, "right", "tied", 4, 2)
     lines = model.summary({"left": [1, 4], "right": [3, 4]}).splitlines()
     assert [line.split()[-1] for line in lines[2:4]] == ["10", "shared"] and lines[-1] == "10 trained parameters"
+
+
+def test_example_arrays_give_shapes_and_types():
+    examples = {"image": np.zeros((8, 3, 8, 8), np.float32), "label": np.zeros(8, np.int32)}
+    assert convnet().summary(examples) == EXPECTED
+    model = model_helper.ModelHelper("m")
+    model.Copy("ids", "same")
+    assert "int64[2, 3]" in model.summary({"ids": np.zeros((2, 3), np.int64)})

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from operators.core.loops import Loop, Outcome, Rows
 from operators.core.types import Array, Shape
-from operators.runtime.loops import Loop, Outcome, Rows
 from workspace.blob import Blob
 from workspace.compiler.ir.declined import Declined, need
 from workspace.compiler.ir.sizes import Facts

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from operators.core.arrays import allocate
+from operators.core.loops import Loop, Outcome
 from operators.core.types import Array
-from operators.runtime.loops import Loop, Outcome
 from workspace.blob import Blob
 from workspace.compiler.draws import Draw
 from workspace.compiler.ir.graph import Node

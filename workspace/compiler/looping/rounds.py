@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from operators.core.arrays import from_sizes
-from operators.runtime.loops import Loop, Rows
+from operators.core.loops import Loop, Rows
 from workspace.blob import Blob
 from workspace.compiler.cpu.host import HAS_HALVES
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, need

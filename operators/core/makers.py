@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from operators import Gradient, Operator
-from operators.core.gradient import Input
-from operators.core.registry import GradientMaker
+from operators.core.gradient import Gradient, Input
+from operators.core.registry import GradientMaker, Operator
 
 
 def applying(backward: Operator | str) -> GradientMaker:
