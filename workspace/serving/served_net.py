@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from operators.core.nets.editing import nested
+from operators.core.registry import catalogue
 from operators.core.types import Array
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.graph.nodes import Node, decode_net
@@ -12,8 +14,15 @@ from workspace.serving.folding import fold_into_convolutions
 from workspace.store import Workspace
 
 
+def _is_sealed(net: NetDef) -> bool:
+    """Whether all that its operators touch can be told from the net: none reaches a blob by name, or hides an alias."""
+    inner = [catalogue()[each.type] for op in net.op for each in nested(op) if each is not op]
+    operators = [*inner, *(catalogue()[op.type] for op in net.op)]
+    return not any(x.effects and x.wiring is None for x in operators) and not any(x.views for x in inner)
+
+
 def _constants(nodes: list[Node], workspace: Workspace, fed: Collection[str]) -> dict[str, Array]:
-    changing = {*fed, *(name for node in nodes for name in node.outputs)}
+    changing = {*fed, *(name for node in nodes for name in (*node.outputs, *node.inner.writes))}
     changing.update(name for node in nodes if node.operator.views or node.gpu is not None for name in node.inputs)
     return {
         name: blob.value
@@ -28,7 +37,8 @@ class ServedNet:
     def __init__(self, proto: NetDef, workspace: Workspace, fed: Collection[str], kept: Collection[str]) -> None:
         """Others may change the `fed` blobs, and read those that are `kept`."""
         nodes, self._workspace = decode_net(proto), workspace
-        is_sealed = not any(node.operator.effects for node in nodes)  # such operators reach any blob by name
+        is_sealed = _is_sealed(proto)
+        kept = {*kept, *(name for node in nodes for name in (*node.inner.reads, *node.inner.writes))}
         self.constants = _constants(nodes, workspace, fed) if is_sealed else {}
         nodes, self._added = fold_into_convolutions(nodes, self.constants, kept)
         for name, value in self._added.items():

@@ -14,6 +14,8 @@ from operators import Array, NetError
 from operators.core.errors import nearest
 from operators.core.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import NetDef
+from workspace.serving.served_net import ServedNet
+from workspace.settings import current_engine, engine
 from workspace.store import Workspace
 
 _WIDENING = {"b": "b", "i": "biu", "u": "biu", "f": "biufV"}  # what may be fed as each kind
@@ -33,17 +35,42 @@ def _converted(name: str, given: Any, wanted: Value) -> Array:
 
 
 class Caffe2Rep(BackendRep):
-    """What `prepare` gives. `workspace` holds the blobs, and `uninitialized` names the inputs."""
+    """What `prepare` gives. It is served as a Predictor is, and `uninitialized` names the inputs."""
 
     def __init__(self, translation: Translation) -> None:
         self._translation = translation
         self.predict_net: NetDef = translation.predict_net
         self.uninitialized = list(translation.inputs)
-        self.workspace = Workspace()
+        self._workspace, self._engine = Workspace(), current_engine()
         self._outputs = namedtupledict("Outputs", list(self.predict_net.external_output))
         self._running = freed_at_fork(threading.RLock())
         self._fill(translation.constants)
-        self._net = self.workspace.create_net(self.predict_net, input_blobs=self.uninitialized)
+        for name in self.uninitialized:
+            self._workspace.create_blob(name)
+        self._fed, self._has_run = set(self.uninitialized), False
+        self._served: ServedNet | None = None
+        self._serve()
+
+    def __str__(self) -> str:
+        """The steps of the last run."""
+        return str(self._net)
+
+    def _serve(self) -> None:
+        with engine(self._engine):
+            self._served = ServedNet(self.predict_net, self._workspace, self._fed, self.predict_net.external_output)
+        self._net = self._served.net
+
+    @property
+    def workspace(self) -> Workspace:
+        """Every blob, to fetch or to feed. From then on the net runs as any other does, which is slower."""
+        with self._running:
+            if self._served is not None:
+                self._served.release()
+                with engine(self._engine):
+                    self._served, self._net = None, self._workspace.create_net(self.predict_net)
+                if self._has_run:
+                    self._net.run()  # the inner blobs were dropped
+        return self._workspace
 
     @property
     def init_net(self) -> NetDef:
@@ -51,7 +78,7 @@ class Caffe2Rep(BackendRep):
         return self._translation.init_net
 
     def _feed(self, name: str, array: Array) -> None:
-        self.workspace.feed_blob(name, array, self.predict_net.device_option)
+        self._workspace.feed_blob(name, array, self.predict_net.device_option)
 
     def _fill(self, constants: Mapping[str, Value]) -> None:
         for name, value in constants.items():
@@ -63,11 +90,17 @@ class Caffe2Rep(BackendRep):
         arrays = {name: _converted(name, given, self._wanted(name)) for name, given in self._named(inputs).items()}
         constants = self._translation.constants
         with self._running:
+            if self._served is not None and not self._fed.issuperset(arrays):
+                self._fed.update(arrays)
+                self._served.release()
+                self._serve()
             try:
+                self._has_run = False
                 for name, array in arrays.items():
                     self._feed(name, array)
                 self._net.run()
-                results = [(self.workspace.fetch_blob(v.name), v.elem_type) for v in self._translation.outputs]
+                self._has_run = True
+                results = [(self._workspace.fetch_blob(v.name), v.elem_type) for v in self._translation.outputs]
             finally:
                 self._fill({name: constants[name] for name in arrays if name in constants})
         return self._outputs(*(as_declared(*result) for result in results))

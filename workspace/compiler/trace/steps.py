@@ -115,7 +115,7 @@ class Trace:
         graph.most = graph.count + _MOST_NODES + _NODES_PER_BLOB * (len(step.reads) + len(step.writes))
         values = [self._value(blob) for blob in step.reads]
         before: list[Any] = [getattr(x, "node", None) for x in values]
-        updated = [i for i, _ in operator.updates if i < len(values) and before[i]]
+        updated = [i for i, o in operator.updates if i < len(values) and o < len(step.writes) and before[i]]
         own = (i for i in updated if owner_of(before[i]) is step.reads[i] and step.reads.count(step.reads[i]) == 1)
         xp.updatable = {before[i].behind_reshapes() for i in own}
         need(all(xp.actual[x].flags.writeable for x in xp.updatable if x in xp.actual), "it updates a read-only tensor")
