@@ -1,7 +1,7 @@
 """Turns a net for one step into an operator that runs it along a sequence."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import workspace
 from netbuilder.graph.autodiff.backward import differentiate
@@ -69,6 +69,44 @@ def _next_states(step: NetDef, initial: Iterable[str], links: Mapping[Any, Any])
     return {before: linked[before] for before in initial}
 
 
+class Backward(NamedTuple):
+    outputs_with_grads: Sequence[int]
+    recomputed: set[str]
+
+
+def recurrence_arguments(
+    step: NetDef,
+    given: tuple[str, str],
+    after: Mapping[str, str],
+    outer: Sequence[str],
+    scope: str,
+    timestep: str,
+    backward: Backward | None,
+) -> dict[str, Any]:
+    """Of a RecurrentNetwork whose inputs are the sequence, the states' first values and the `outer` blobs.
+
+    `given` has the step's name for a row, and the sequence. `after` maps its name for each state to the next value's.
+    """
+    states = {before: f"{scope}/{before}_states" for before in after}
+    wiring = [(name, states[before], offset) for before in after for offset, name in enumerate((before, after[before]))]
+    wiring.append((*given, 0))
+    arguments = _link_arguments("link_", wiring)
+    if backward is not None:
+        shared = {name: position for position, name in enumerate(outer, 1 + len(after))}
+        own = {name: position for position, name in enumerate((given[0], *after))}
+        arguments |= _backward_arguments(step, wiring, own, shared, backward.recomputed)
+        arguments["outputs_with_grads"] = backward.outputs_with_grads
+    return {
+        "step_net": step,
+        "timestep": timestep,
+        "recurrent_states": list(states.values()),
+        "initial_recurrent_state_ids": range(1, 1 + len(after)),
+        "alias_src": [name for name in states.values() for _ in range(2)],
+        "alias_offset": [1, -1] * len(states),
+        **arguments,
+    }
+
+
 def recurrent_net(
     net: Net,
     cell_net: Net,
@@ -93,30 +131,14 @@ def recurrent_net(
     row, sequence = str(inputs[0][0]), full_name(inputs[0][1])
     initial = {str(before): full_name(value) for before, value in initial_cell_inputs}
     after = _next_states(step, initial, links)
-    states = {before: f"{scope}/{before}_states" for before in initial}
-    wiring = [
-        (name, states[before], offset) for before in initial for offset, name in enumerate((before, after[before]))
-    ]
-    wiring.append((row, sequence, 0))
     outer = [name for name in read_from_outside(step.op) if name not in (row, clock, *initial)]
     outputs = [name + suffix for name in after.values() for suffix in ("_all", "_last")]
-    arguments = _link_arguments("link_", wiring)
-    if not forward_only:
-        shared = {name: position for position, name in enumerate(outer, 1 + len(initial))}
-        own = {name: position for position, name in enumerate((row, *initial))}
-        arguments |= _backward_arguments(step, wiring, own, shared, set(map(str, recompute_blobs_on_backward or ())))
-        arguments["outputs_with_grads"] = outputs_with_grads
+    backward = None if forward_only else Backward(outputs_with_grads, set(map(str, recompute_blobs_on_backward or ())))
     return net.RecurrentNetwork(
         [BlobReference(name) for name in (sequence, *initial.values(), *outer)],
         [*map(BlobReference, outputs), scope + "/step_workspaces"],
-        step_net=step,
-        timestep=clock,
-        recurrent_states=list(states.values()),
-        initial_recurrent_state_ids=range(1, 1 + len(initial)),
-        alias_src=[name for name in states.values() for _ in range(2)],
         alias_dst=outputs,
-        alias_offset=[1, -1] * len(states),
-        **arguments,
+        **recurrence_arguments(step, (row, sequence), after, outer, scope, clock, backward),
     )[:-1]
 
 

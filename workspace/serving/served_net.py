@@ -1,10 +1,12 @@
 """Prepares a net whose workspace nobody else sees, so that only a few blobs have to stay as they were."""
 
+import copy
 from collections.abc import Collection
 
 import numpy as np
 
 from operators.core.nets.editing import nested
+from operators.core.nets.flow import listed_results, reads_of, wiring_of
 from operators.core.registry import catalogue
 from operators.core.types import Array
 from operators.proto.caffe2_pb2 import NetDef
@@ -19,6 +21,15 @@ def _is_sealed(net: NetDef) -> bool:
     inner = [catalogue()[each.type] for op in net.op for each in nested(op) if each is not op]
     operators = [*inner, *(catalogue()[op.type] for op in net.op)]
     return not any(x.effects and x.wiring is None for x in operators) and not any(x.views for x in inner)
+
+
+def _forward_only(net: NetDef, kept: Collection[str]) -> NetDef:
+    """A recurrent net need not record its steps, unless something reads the record."""
+    net, read = copy.deepcopy(net), {*kept, *(name for op in net.op for name in reads_of(op))}
+    for op in net.op:
+        if (wiring := wiring_of(op)) is not None and read.isdisjoint(op.output[len(listed_results(op)) :]):
+            wiring.drop_backward(op)
+    return net
 
 
 def _constants(nodes: list[Node], workspace: Workspace, fed: Collection[str]) -> dict[str, Array]:
@@ -36,7 +47,7 @@ class ServedNet:
 
     def __init__(self, proto: NetDef, workspace: Workspace, fed: Collection[str], kept: Collection[str]) -> None:
         """Others may change the `fed` blobs, and read those that are `kept`."""
-        nodes, self._workspace = decode_net(proto), workspace
+        nodes, self._workspace = decode_net(_forward_only(proto, kept)), workspace
         is_sealed = _is_sealed(proto)
         kept = {*kept, *(name for node in nodes for name in (*node.inner.reads, *node.inner.writes))}
         self.constants = _constants(nodes, workspace, fed) if is_sealed else {}

@@ -1,11 +1,12 @@
 """Writes a translated model as NetDefs."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from netbuilder.control_flow.recurrent import Backward, recurrence_arguments
 from netbuilder.onnx.importing.element_types import feedable
 from netbuilder.onnx.importing.program import Body, Op, Value
 from operators import Array
@@ -31,6 +32,15 @@ def _add(net: NetDef, kind: str, inputs: Iterable[str], outputs: Iterable[str], 
         if value is not None:
             set_argument(op.arg.add(name=name), value)
     return op
+
+
+def _recurrence(step: NetDef, inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, Any]:
+    """The step takes the time, a row and the states, and gives the next states."""
+    timestep, row, *states = step.external_input
+    after, backward = dict(zip(states, step.external_output)), Backward(range(len(outputs) - 1), set())
+    outer = inputs[1 + len(after) :]
+    wiring = recurrence_arguments(step, (row, inputs[0]), after, outer, outputs[-1], timestep, backward)
+    return {"alias_dst": outputs[:-1], **wiring}
 
 
 class NetWriter:
@@ -68,7 +78,10 @@ class NetWriter:
             key: self.net(value, f"{net.name}_{key}") if isinstance(value, Body) else value
             for key, value in op.arguments.items()
         }
-        made = _add(net, op.type, map(self.name, [*op.inputs, *captured]), map(self.name, op.outputs), **arguments)
+        inputs, outputs = ([*map(self.name, values)] for values in ([*op.inputs, *captured], op.outputs))
+        if op.type == "RecurrentNetwork":
+            arguments = _recurrence(arguments["step_net"], inputs, outputs)
+        made = _add(net, op.type, inputs, outputs, **arguments)
         if op.type == "If":  # its gradient reads only such blobs of a branch as it lists
             written = (name for branch in made.arg for inner in branch.n.op for name in inner.output)
             made.output[:] = dict.fromkeys([*made.output, *written])

@@ -39,7 +39,7 @@ NEVER = {
         CollectAndDistributeFpnRpnProposals CollectRpnProposals DistributeFpnProposals Find GenerateProposals
         GenerateProposalsCPP LambdaRankNdcg LengthsTopK MergeIdLists ONNXNonMaxSuppression Quantile
     """,
-    "it loops in Python": "DeformConv DeformConvGradient InferenceLSTM ONNXRecurrent ONNXRecurrentGradient ViterbiPath",
+    "it loops in Python": "DeformConv DeformConvGradient InferenceLSTM ViterbiPath",
     "it hands a tensor to a function that cannot be traced": """
         RoIAlign RoIAlignGradient RoIAlignRotated RoIAlignRotatedGradient
     """,

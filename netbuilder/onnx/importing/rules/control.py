@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from netbuilder.onnx.importing.bags import pooled_at_once
 from netbuilder.onnx.importing.element_types import BOOL, INT64
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Op, Value
@@ -55,7 +56,10 @@ def _looped(n: Node, count: Value | None, going: Value | None, initial: Sequence
     # As in onnxruntime, the body can end even a loop that was given no condition.
     arguments = {"has_trip_count": count is not None, "has_cond": 1, "num_loop_carried_deps": len(initial)}
     first = count or n.constant(0), going or n.constant(True, BOOL)
-    outputs = n.emit("ONNXWhile", *first, *initial, outputs=len(results), body=body, **arguments)
+    is_counted = not initial and first[1].known() == [True]
+    outputs = (count and is_counted and pooled_at_once(n, count, body)) or n.emit(
+        "ONNXWhile", *first, *initial, outputs=len(results), body=body, **arguments
+    )
     for position, (output, result) in enumerate(zip(outputs, results)):
         output.elem_type = result.elem_type
         if result.shape is not None and position >= len(initial):
@@ -65,7 +69,7 @@ def _looped(n: Node, count: Value | None, going: Value | None, initial: Sequence
     return outputs
 
 
-@rule("Loop", "ONNXWhile")
+@rule("Loop", "ONNXWhile; GatherRanges and LengthsSum, LengthsMean or LengthsMax for bags of embeddings")
 def loop(n: Node) -> list[Value]:
     def turn(inner: Node, number: Value, condition: Value, carried: Sequence[Value]) -> list[Value]:
         return inner.scope.graph(n["body"], [number, condition, *carried])
