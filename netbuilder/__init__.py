@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from netbuilder.modeling import optimizer_context as optimizer_context
     from netbuilder.modeling import parameter_info as parameter_info
     from netbuilder.modeling import parameter_sharing as parameter_sharing
+    from netbuilder.modeling import quantisation as quantisation
     from netbuilder.modeling import trainable as trainable
     from netbuilder.tools import dyndep as dyndep
     from netbuilder.tools import experiment_util as experiment_util

@@ -10,6 +10,7 @@ MODULES = {
     "files": "netbuilder.files",
     "functional": "netbuilder.functional",
     "onnx": "netbuilder.onnx",  # holds `backend` and `frontend`
+    "quantisation": "netbuilder.modeling.quantisation",
     "schedules": "netbuilder.training.schedules",
     "stages": "netbuilder.training.stages",
     "tensorboard": "netbuilder.tools.display.tensorboard",

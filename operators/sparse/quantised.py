@@ -198,12 +198,13 @@ def _declare_pooling(fused: Fused) -> None:
         _declare(f"SparseLengths{reduction}{suffix}", summary, kernel, shape, maker)
 
 
-_EIGHT_BITS = Fused(8, np.float32)
+FUSED = {8: Fused(8, np.float32), 4: Fused(4, np.float16), 2: Fused(2, np.float16)}
+_EIGHT_BITS = FUSED[8]
 _declare_conversions("Fused8BitRowwiseQuantized", _EIGHT_BITS, "HalfFloat")
 # In spite of its name, Caffe2's ...HalfScaleBiasToHalfFloat gives float32.
 _declare_conversions("Fused8BitRowwiseQuantizedHalfScaleBias", Fused(8, np.float16), "HalfFloat", np.float32)
 _declare_pooling(_EIGHT_BITS)
-for _fused in (Fused(4, np.float16), Fused(2, np.float16)):
+for _fused in (FUSED[4], FUSED[2]):
     _declare_conversions(f"Fused{_fused.bits}BitRowwiseQuantized", _fused, "Half")
     _declare_pooling(_fused)
 
