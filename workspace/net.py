@@ -160,7 +160,8 @@ def _work_of(step: Step) -> int:
     work = 10_000 + written // 2
     if len(inputs) > 1 and inputs[0].shape != inputs[1].shape:
         ids = sum(x.size for x in inputs if x.dtype.kind == "i")
-        work += ids * math.prod(inputs[0].shape[1:]) * 2 + written * math.prod(inputs[1].shape[1:]) // 400
+        each = 16 if inputs[0].dtype == np.uint8 else 2  # a byte of a quantised row becomes up to four floats
+        work += ids * math.prod(inputs[0].shape[1:]) * each + written * math.prod(inputs[1].shape[1:]) // 400
     if step.node.operator.updates:  # an update of rows takes a turn for each repeat of an id
         lists = (x for x in inputs if x.dtype.kind == "i" and x.size > 1)
         work += 30_000 * max((int(np.unique(x, return_counts=True)[1].max()) for x in lists), default=0)

@@ -106,7 +106,9 @@ class Fused:
         """[..., codes in a byte, bytes]: neighbours come from neighbouring bytes, which suits vector instructions."""
         _check_bytes(table)
         self.unpacked_shape(table)
-        codes = (table[..., None, : -self.tail] >> self._shifts(table)[:, None]) & (2**self.bits - 1)
+        codes = table[..., None, : -self.tail]
+        if self.bits < 8:  # x86 cannot shift bytes
+            codes = (codes.astype(np.int32) >> self._shifts(table).astype(np.int32)[:, None]) & (2**self.bits - 1)
         return _scaled(codes, table[..., None, -self.tail :].copy().view(self.scale_type))
 
     def look_up(self, table: Array, indices: Array) -> Array:

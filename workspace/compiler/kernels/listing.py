@@ -125,6 +125,8 @@ class Lister:
         if not loops or loops[-1] in self._in_turn or (is_reduction and value.detail.is_along_memory):
             return [], 0
         cost, inner = cost_of(self.nest.scalars), self.extents[loops[-1]]
+        if is_reduction and (row := self._whole_row(loops, register)):
+            return row, hint(math.prod(self.extents[var] for var in row))
         is_narrow = len(loops) > 1 and _is_short(inner, register - 1)
         if is_narrow and (together := self._taken_together(loops[-2], loops[-1], register)):
             return together, hint(math.prod(self.extents[var] for var in together))
@@ -132,6 +134,15 @@ class Lister:
         is_scattered |= any(self._moves_with(x, loops[-1]) for at in self._affines for x in indirect(at))
         registers = (8 if cost <= 8 else 4) if is_reduction else 4 if cost <= 8 else 2 if cost <= 48 else 1
         return loops[-1:], register * (1 if is_scattered or cost > 100 else registers)
+
+    def _whole_row(self, loops: list[Var], register: int) -> list[Var]:
+        """The last two loops of a sum of looked-up rows, if the registers hold it. Each row is then read once."""
+        row, ids = loops[-2:], [x for at in self._affines for x in indirect(at)]
+        bounds = [x for var in self.nest.stores[0][1].detail.loops for x in var.bounds or ()]
+        if len(row) < 2 or not (ids and bounds) or any(self._moves_with(x, var) for x in ids + bounds for var in row):
+            return []
+        are_fixed = not any(isinstance(at.step(var), Size) for at in self._affines for var in row)
+        return row if are_fixed and _is_short(math.prod(self.extents[var] for var in row), 8 * register) else []
 
     def _taken_together(self, outer: Var, inner: Var, register: int) -> list[Var]:
         """A loop too short for a vector, with some steps of the loop around it, if those lie close in memory."""

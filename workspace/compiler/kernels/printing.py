@@ -74,6 +74,8 @@ class Printer:
     def _load(self, x: Load, dtype: np.dtype[Any], point: Point) -> Value:
         start, at = Pointer.at(self.number(x.address), x.stored), self._position(x.at, point)
         if start.dtype != dtype:
+            if x.ahead and not (at.base.lanes or at.offsets):  # a row's scale may lie in a line past its codes
+                self._prefetch(x, start, point, 1)
             values = [pointer.of(dtype).load(steady=x.is_steady) for pointer in self._pointers(start, at)]
             return vector(values) if at.base.lanes or at.offsets else values[0]
         low, high = min(at.offsets, default=0), max(at.offsets, default=0)

@@ -38,10 +38,10 @@ def _is_copy(node: Node) -> bool:
 
 
 def _is_field_of_a_row(node: Node) -> bool:
-    """Such as a quantised row's scale. Storing it would fetch every row from memory twice."""
-    while node.op == "map" and node.detail == "cast":
+    """A quantised row's codes, scale or bias. Storing one would fetch every row from memory twice."""
+    while node.op == "map" and node.detail in ("cast", "joined"):
         node = node.operands[0].behind_views()
-    return node.op == "map" and node.detail == "joined" and node.operands[0].behind_views().op == "pick"
+    return node.op == "pick" and node.dtype == "u1"
 
 
 def source_of(node: Node) -> Node:
