@@ -17,6 +17,7 @@ from netbuilder.training.state import ITERATION_MUTEX_NAME, OPTIMIZER_ITERATION_
 from operators.core.files.atomic import atomic_write
 from operators.core.files.messages import MAX_MESSAGE, serialized
 from operators.core.files.reading import read_whole
+from operators.cuda.runtime import count_devices, cupy_for
 from operators.proto import caffe2_pb2, tensors
 from operators.proto.arguments import MakeArgument
 
@@ -34,6 +35,7 @@ __all__ = [
     "EnumClassKeyVals",
     "GetContentFromProto",
     "GetContentFromProtoString",
+    "GetGPUMemoryUsageStats",
     "MakeArgument",
     "NumpyArrayToCaffe2Tensor",
     "OpAlmostEqual",
@@ -112,6 +114,20 @@ def ResetBlobs(blobs: Iterable[BlobLike]) -> None:
     """Frees the blobs' memory."""
     blobs = list(blobs)
     workspace.RunOperatorOnce(CreateOperator("Free", blobs, blobs, device_option=DeviceOption(caffe2_pb2.CPU)))
+
+
+def GetGPUMemoryUsageStats() -> dict[str, Any]:
+    """Bytes in use, as `total_by_gpu` and their `total`, and held by CuPy's pool, as `max_by_gpu` and `max_total`.
+
+    The pool keeps what is freed, so what it holds bounds the peak.
+    """
+    used, held = np.zeros((2, count_devices()), np.int64)
+    for gpu in range(len(used)):
+        cupy = cupy_for(gpu)
+        with cupy.cuda.Device(gpu):
+            pool = cupy.get_default_memory_pool()
+            used[gpu], held[gpu] = pool.used_bytes(), pool.total_bytes()
+    return {"total_by_gpu": used, "max_by_gpu": held, "total": used.sum(), "max_total": held.sum()}
 
 
 def EnumClassKeyVals(cls: type) -> dict[str, str]:

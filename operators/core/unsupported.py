@@ -16,10 +16,6 @@ KINDS = {
         "|RMACRegions|ScaleBlobs|SelfBinningHistogram|StumpFunc.*|TT(Linear.*|Sparse.*)?|UnsafeCoalesce|WeightScale"
         "|.*(Fake|Rand)RowwiseQuantized.*|.*BitRowwiseSparse|SparseLengthsSumSparseLookup"
     ),
-    "Detectron operators": (
-        "(GroupSpatialSoftmax|PSRoIPool|RoIPoolF|SampleAs|(Select)?SmoothL1Loss|Sigmoid(CrossEntropy|Focal)Loss"
-        "|SoftmaxFocalLoss|SpatialNarrowAs|UpsampleNearest)(Gradient)?"
-    ),
     "statistics operators": "StatRegistry.*|(Average|Increment|StdDev)Put|GetGPUMemoryUsage",
     "operators that kill the process": "Crash|LogFatal",
     "Python operators on DLPack capsules": "PythonDLPack(Gradient)?",

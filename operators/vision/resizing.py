@@ -10,7 +10,7 @@ from operators import AnyReal, Array, Context, Gradient, Operator, Real, operato
 from operators.core.arrays import along_rows, namespace, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, require
 from operators.core.primitives import sum_picks
-from operators.vision.layout import channels_first, image_shape, in_order, shape_of_second
+from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first, shape_of_second
 
 # For each output position along an axis: a position to read, and its weight or None for 1. Several are summed.
 Taps = list[tuple[Array, Array | None]]
@@ -174,3 +174,30 @@ def resize_nearest_3d_gradient(
 
 
 resize_nearest_3d.gradient(_resize_maker(resize_nearest_3d_gradient))
+
+
+def _as_batch(x: Array) -> Array:
+    require(x.ndim in (3, 4), f"has {x.ndim} dimensions, but must have 3 or 4", x)
+    return x if x.ndim == 4 else x[None]
+
+
+def _upsampled_shape(x: Array, *, scale: int, **_: Any) -> Array:
+    return placeholder(_resized_shape(_as_batch(x), (scale, scale), "NCHW")[-x.ndim :], x.dtype)
+
+
+@operator("UpsampleNearest", shape=_upsampled_shape)
+def upsample_nearest(x: Real, *, scale: int = 2, context: Context) -> Array:
+    """Repeats each pixel `scale` times along the last two axes."""
+    y = _resize(_as_batch(x), (scale, scale), "NCHW", _nearest, context)
+    return y if x.ndim == 4 else y[0]
+
+
+@operator("UpsampleNearestGradient", shape=shape_of_first)
+def upsample_nearest_gradient(x: Real, dy: Real, *, scale: int = 2) -> Array:
+    """The gradient of X."""
+    return _resize_gradient(_as_batch(dy), _as_batch(x), (scale, scale), "NCHW", _nearest).reshape(x.shape)
+
+
+@upsample_nearest.gradient
+def _(g: Gradient) -> None:
+    g.emit(upsample_nearest_gradient, [g.shape_of(g.inputs[0]), g.of_output()], [g.of(g.inputs[0])])

@@ -139,3 +139,15 @@ def at(address: int, size: int, what: str) -> tuple[Allocation, np.ndarray]:
     if allocation is None:
         raise GpuFault(f"{what}: {address:#x} is not the address of live device memory")
     return allocation, allocation.span(address, size, what)
+
+
+class MemoryPool:
+    """What the current device's live allocations take. Unlike CuPy's pool, it keeps no freed block."""
+
+    def used_bytes(self) -> int:
+        with ordering.lock:
+            live = [region.tenant() for region in _regions.values() if region.tenant]
+        sizes = (block.size for block in live if block and block.device_id == machine.current_device())
+        return sum(-(-size // _CUPY_BLOCK) * _CUPY_BLOCK for size in sizes)
+
+    total_bytes = used_bytes

@@ -11,6 +11,7 @@ from . import creation, dlpack, functions, generator, indexing, machine, methods
 from . import streams as cuda
 from .arrays import ndarray
 from .kernels import RawKernel, RawModule
+from .memory import MemoryPool
 from .ufuncs import from_formula, ufunc
 
 
@@ -71,6 +72,7 @@ def _top_level() -> dict[str, Any]:
         "RawModule": RawModule,
         "is_available": _is_available,
         "get_array_module": _get_array_module,
+        "get_default_memory_pool": MemoryPool,
         "from_dlpack": dlpack.from_dlpack,
         "asanyarray": creation.asarray,
         "copy": lambda a, order="K": creation.copy(a, order),

@@ -66,11 +66,6 @@ def test_random_arrays_are_centred():
     np.testing.assert_array_equal(test_util.rand_array(2), np.float32([0.048813503, 0.21518937]))
 
 
-def test_detectrons_operators_are_known_to_be_left_out():
-    with pytest.raises(AttributeError, match="Detectron operators, which are not supported"):
-        core.Net("pyramid").UpsampleNearest("x", "y", scale=2)
-
-
 @pytest.mark.parametrize("shape", [6, utils.MakeArgument("shape", [2, 3]), utils.MakeArgument("shape", [2, 3]).ints])
 def test_a_loaded_parameters_shape_may_take_other_forms(shape):
     model = model_helper.ModelHelper(init_params=False)

@@ -1,3 +1,7 @@
+import gc
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from google.protobuf.message import DecodeError
@@ -5,6 +9,7 @@ from google.protobuf.message import DecodeError
 import workspace
 from netbuilder import core, dyndep, utils
 from operators.proto.caffe2_pb2 import NetDef, PlanDef
+from tests.support.gpus import gpus
 from tests.support.summary import wiring
 
 TEXT = 'name: "cuda_gpu_id é"  # it\'s old\nop {\n  type: "Relu"\n  device_option { cuda_gpu_id: 2 }\n}\n'
@@ -100,3 +105,23 @@ def test_operator_libraries(tmp_path, capsys):
     (library := tmp_path / "ops.so").touch()
     with pytest.raises(RuntimeError, match="not supported"):
         dyndep.InitOpsLibrary(str(library))
+
+
+def test_detectron_finds_its_library_and_may_load_any_copy(tmp_path):
+    name = "libcaffe2_detectron_ops_gpu.so"
+    found = [str(path) for folder in sys.path if (path := Path(folder, "lib", name)).exists()]
+    (tmp_path / name).touch()
+    for library in found[0], str(tmp_path / name):
+        dyndep.InitOpsLibrary(library)
+        assert library in dyndep.GetImportedOpsLibraries()
+
+
+def test_gpu_memory_is_counted_for_each_device():
+    with gpus() as cupy:
+        gc.collect()
+        before = utils.GetGPUMemoryUsageStats()
+        held = cupy.empty(1 << 24, np.uint8)
+        after = utils.GetGPUMemoryUsageStats()
+    grown = (after["total_by_gpu"] - before["total_by_gpu"]) / held.nbytes
+    assert grown.round().tolist() == [1] + [0] * (len(grown) - 1)
+    assert after["max_total"] == after["max_by_gpu"].sum() >= after["total"] == after["total_by_gpu"].sum()

@@ -15,6 +15,7 @@ class Sample(NamedTuple):
     inputs: list  # a shape stands for random values, and an array for an input that has no gradient
     arguments: dict
     outputs: int = 1
+    batched: tuple = ("x0",)  # the inputs that are empty in an empty batch
 
     def operator(self, device=None):
         inputs, outputs = [f"x{i}" for i in range(len(self.inputs))], [f"y{i}" for i in range(self.outputs)]
@@ -23,7 +24,7 @@ class Sample(NamedTuple):
     def feeds(self, dtype=np.float64):
         rng = np.random.default_rng(0)
         values = (rng.standard_normal(given) if isinstance(given, tuple) else given for given in self.inputs)
-        return {f"x{i}": value.astype(dtype) for i, value in enumerate(values)}
+        return {f"x{i}": value.astype(dtype) if value.dtype.kind == "f" else value for i, value in enumerate(values)}
 
     def differentiable(self):
         return [f"x{i}" for i, given in enumerate(self.inputs) if isinstance(given, tuple)]
@@ -71,3 +72,32 @@ SAMPLES = [
     Sample("RoIPool", [(2, 3, 5, 6), UPRIGHT], BINS, 2),
     Sample("RoIPool", [(2, 5, 6, 3), UPRIGHT], dict(NHWC, **BINS, is_test=1)),
 ]
+
+_rng = np.random.default_rng(1)
+_WEIGHTS, _ANCHOR_LABELS = _rng.uniform(0, 2, (3, 4, 8)), _rng.integers(-1, 3, (2, 2, 3, 4), np.int32)
+_LOCATIONS = np.array([[0, 4, 2, 3], [1, 0, 0, 1], [1, 2, 0, 1], [0, 4, 2, 3]], float)
+_FOCUS = {"alpha": 0.3, "scale": 1.5}
+_TWO, _THREE = ("x0", "x1"), ("x0", "x1", "x2")
+DETECTRON = [
+    Sample("UpsampleNearest", [(2, 3, 2, 3)], {"scale": 3}),
+    Sample("UpsampleNearest", [(2, 2, 3)], {}),
+    Sample("SpatialNarrowAs", [(2, 3, 5, 4), np.zeros((2, 3, 2, 3))], {}, 1, _TWO),
+    Sample("SpatialNarrowAs", [(2, 5, 4), np.zeros((2, 6, 5, 1), np.int32)], {}, 1, _TWO),
+    Sample("SampleAs", [(4, 3, 2), np.int32([1, 0, -1, 5])], {}, 1, _TWO),
+    Sample("RoIPoolF", [(2, 3, 5, 6), UPRIGHT], dict(BINS, sampling_ratio=2), 2, _TWO),
+    Sample("PSRoIPool", [(2, 12, 5, 6), UPRIGHT], {"group_size": 2, "output_dim": 3, "spatial_scale": 0.7}, 2, _TWO),
+    Sample("PSRoIPool", [(2, 9, 5, 6), UPRIGHT], {"group_size": 3}, 1, _TWO),
+    Sample("GroupSpatialSoftmax", [(2, 6, 3, 4)], {"num_classes": 3}),
+    Sample("SmoothL1Loss", [(4, 8), *_WEIGHTS], {"beta": 0.6, "scale": 1.5}, 1, (*_THREE, "x3")),
+    Sample(
+        "SelectSmoothL1Loss", [(2, 8, 3, 4), _WEIGHTS[0, :, :4], _LOCATIONS, np.array(2.5)], {"beta": 0.6}, 1, _THREE
+    ),
+    Sample("SigmoidCrossEntropyLoss", [(2, 2, 3, 4), _ANCHOR_LABELS.clip(max=1).reshape(2, 24)], {}, 1, _TWO),
+    Sample("SigmoidCrossEntropyLoss", [(3,), np.int32([1, -1, 0])], {"normalize": 0, "scale": 0.3}, 1, _TWO),
+    *(
+        Sample(kind, [(2, 2 * classes, 3, 4), _ANCHOR_LABELS, np.array([3.0])], settings, outputs, _TWO)
+        for kind, classes, outputs in (("SigmoidFocalLoss", 2, 1), ("SoftmaxFocalLoss", 3, 2))
+        for settings in (dict(_FOCUS, num_classes=classes, gamma=gamma) for gamma in (0.5, 2.0))
+    ),
+]
+SAMPLES += DETECTRON

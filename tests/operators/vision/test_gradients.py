@@ -51,16 +51,19 @@ def test_types_are_kept_and_inferred_with_the_shapes(sample, dtype):
 @each_sample
 def test_an_empty_batch_gives_empty_outputs_and_zero_gradients(sample):
     feeds = sample.feeds()
-    by_sample = ["x0", "x1"] if sample.kind.startswith(("Deform", "RoI")) else ["x0"]
+    by_sample = ["x0", "x1"] if sample.kind.startswith(("Deform", "RoI")) else sample.batched
     _, full = train(sample, feeds)
     _, blobs = train(sample, feeds | {name: feeds[name][:0] for name in by_sample})
-    assert blobs["y0"].shape == (0, *full["y0"].shape[1:])
+    nothing = np.zeros((0, *full["y0"].shape[1:]) if full["y0"].ndim else ())
+    np.testing.assert_array_equal(blobs["y0"], nothing, strict=True)
     for name in sample.differentiable():
         np.testing.assert_array_equal(blobs[name + "_grad"], np.zeros_like(blobs[name]), strict=True)
 
 
 @pytest.mark.parametrize("tile", [1, 200])
-@pytest.mark.parametrize("sample", [s for s in SAMPLES if s.kind.startswith(("Conv", "RoI"))], ids=lambda s: s.kind)
+@pytest.mark.parametrize(
+    "sample", [s for s in SAMPLES if s.kind.startswith(("Conv", "RoI", "PS"))], ids=lambda s: s.kind
+)
 def test_tiling_changes_nothing(sample, tile, monkeypatch):
     _, whole = train(sample, sample.feeds())
     for module in filtering, regions:

@@ -32,7 +32,7 @@ NEVER = {
         AccumulateHistogram BooleanMask BooleanMaskGradient BooleanUnmask BoxWithNMSLimit CTCBeamSearchDecoder
         CTCGreedyDecoder DenseVectorToIdList FlexibleTopK FlexibleTopKGradient GatherByKey GatherRanges
         GatherRangesToDense KeySplit LengthsGather LengthsPartition LengthsTopKGradient ONNXCompress ONNXNonZero
-        ONNXUnique PadEmptySamples PairWiseLoss PairWiseLossGradient Partition RoIPool RoIPoolGradient
+        ONNXUnique PSRoIPoolGradient PadEmptySamples PairWiseLoss PairWiseLossGradient Partition SampleAs
         SparseToDenseMaskGradient
     """,
     "it sorts": """
@@ -41,7 +41,7 @@ NEVER = {
     """,
     "it loops in Python": "DeformConv DeformConvGradient InferenceLSTM ViterbiPath",
     "it hands a tensor to a function that cannot be traced": """
-        RoIAlign RoIAlignGradient RoIAlignRotated RoIAlignRotatedGradient
+        PSRoIPool RoIAlign RoIAlignGradient RoIAlignRotated RoIAlignRotatedGradient RoIPool RoIPoolF
     """,
     "it needs a value that it has computed": "PairWiseLoss PairWiseLossGradient SparseToDenseMask",
     "one of its blobs shares memory with another": "Alias AliasWithName rnn_internal_apply_link",
@@ -65,7 +65,7 @@ def with_gradient(op, inputs):
         outputs = [space.fetch_blob(name) for name in op.output][: catalogue()[op.type].results]
         seeds = {name: f"{name}_seed" for name, y in zip(op.output, outputs) if y.dtype.kind == "f"}
         for name, seed in seeds.items():
-            space.feed_blob(seed, np.cos(space.fetch_blob(name)))
+            space.feed_blob(seed, np.asarray(np.cos(space.fetch_blob(name))))
         (net := core.Net("gradient")).Proto().op.append(op)
         try:
             steps = net.AddGradientOperators(seeds) and net.Proto().op[1:] if seeds else ()

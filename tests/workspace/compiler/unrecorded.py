@@ -106,6 +106,7 @@ SAMPLES = [
     sample("MaxPoolWithIndex", _IMAGE, outputs=2, kernel=3, stride=2),
     sample("RoIAlignRotated", _IMAGE, vision.ROTATED.astype(np.float32), **vision.BINS),
     sample("RoIPool", _IMAGE, _BOXES, outputs=2, **vision.BINS),
+    *((each.operator(), each.feeds(np.float32)) for each in vision.DETECTRON),
     sample("GenerateProposalsCPP", floats(1, 1, 3, 3), floats(1, 4, 3, 3), floats(1, 3) + 9, _BOXES[:1, 1:], outputs=2),
     sample("PackedInt8BGRANHWCToNCHWCStylizerPreprocess", _BYTES, floats(3)),
     sample("BRGNCHWCToPackedInt8BGRAStylizerDeprocess", floats(2, 3, 6, 10) * 99, floats(3)),
