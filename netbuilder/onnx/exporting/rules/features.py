@@ -92,3 +92,11 @@ def piecewise_linear_transform(x: Value, *tables: Value, binary: bool, given: Pi
     if binary and t.fixed(t.matrix(x).shape[1], "the number of columns") == 2:
         y = t.concat([1 - y, y], 1)
     return t.like(y, x)
+
+
+@rule("IndexHash")
+def index_hash(ids: Value, *, modulo: int, seed: int) -> Value:
+    hashed = constant(np.array(0xDEADBEEF * seed % 2**64, np.uint64).astype(ids.dtype))
+    for _ in range(ids.dtype.itemsize):
+        hashed, ids = hashed * 65537 + cast(cast(ids, np.int8), ids.dtype), (ids - ids % 256) // 256
+    return hashed % modulo
