@@ -9,16 +9,16 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 import _netbuilder_guard  # noqa: F401
-from netbuilder._caffe2_names import MODULES
+from netbuilder._public_modules import CAFFE2_NAMES
 
 __path__: list[str] = []
 
-_PACKAGES = {name[:end] for name in MODULES for end, letter in enumerate(name) if letter == "."}
+_PACKAGES = {name[:end] for name in CAFFE2_NAMES for end, letter in enumerate(name) if letter == "."}
 
 
 class _Importer:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name in MODULES or (name in _PACKAGES and name != __name__):
+        if name in CAFFE2_NAMES or (name in _PACKAGES and name != __name__):
             return ModuleSpec(name, self, is_package=name in _PACKAGES)  # type: ignore[arg-type]
         if name.startswith("caffe2."):
             # Given `name=`, `from caffe2.python import x` would swap this message for a bare "cannot import name".
@@ -29,8 +29,8 @@ class _Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if module.__name__ in MODULES:
-            sys.modules[module.__name__] = importlib.import_module(MODULES[module.__name__])
+        if module.__name__ in CAFFE2_NAMES:
+            sys.modules[module.__name__] = importlib.import_module(CAFFE2_NAMES[module.__name__])
 
 
 # First, or the standard finder would load a second copy of a module under its Caffe2 name.

@@ -13,6 +13,7 @@ from netbuilder.graph.autodiff.gradient_registry import GradientRegistry
 from netbuilder.graph.cloning import clone_and_bind_net
 from netbuilder.graph.device_copies import (
     InferOpBlobDevices,
+    InferOpBlobDevicesAsDict,
     InjectCrossDeviceCopies,
     InjectDeviceCopiesAmongNets,
 )
@@ -25,11 +26,16 @@ from netbuilder.graph.operator_defs import (
     IsGPUDeviceType,
     IsOperator,
     IsOperatorWithEngine,
+    device_equal,
+    device_option_equal,
 )
 from netbuilder.graph.references import BlobReference, ScopedBlobReference, ScopedName
+from netbuilder.graph.references import as_list as output_to_list
 from operators.core.gradient import GradientSlice
 from operators.proto import caffe2_pb2
 from workspace import C, GlobalInit, scope
+from workspace.graph.engine_preferences import SetEnginePref, SetGlobalEnginePref, SetOpEnginePref, SetPerOpEnginePref
+from workspace.graph.protos import GetNetName as get_net_name
 from workspace.scope import DeviceScope, NameScope
 
 __all__ = [
@@ -46,6 +52,7 @@ __all__ = [
     "GradientSlice",
     "InferBlobDevices",
     "InferOpBlobDevices",
+    "InferOpBlobDevicesAsDict",
     "InjectCrossDeviceCopies",
     "InjectDeviceCopiesAmongNets",
     "IsGPUDeviceType",
@@ -56,11 +63,19 @@ __all__ = [
     "Plan",
     "ScopedBlobReference",
     "ScopedName",
+    "SetEnginePref",
+    "SetGlobalEnginePref",
+    "SetOpEnginePref",
+    "SetPerOpEnginePref",
     "caffe2_pb2",
     "clone_and_bind_net",
+    "device_equal",
+    "device_option_equal",
     "execution_step",
+    "get_net_name",
     "get_ssa",
     "get_undefined_blobs",
+    "output_to_list",
     "scope",
     "scoped_execution_step",
     "to_execution_step",

@@ -1,4 +1,7 @@
-"""Writes tests/public_surface.txt: every public name, signature, flag and operator. See docs/api.md."""
+"""Writes tests/public_surface.txt, with every public name, signature, flag and operator: see docs/api.md.
+
+It also writes netbuilder/__init__.pyi, from which type checkers learn the modules that netbuilder loads on demand.
+"""
 
 import argparse
 import ast
@@ -13,17 +16,16 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from netbuilder import _caffe2_names, _short_names
+from netbuilder._public_modules import CAFFE2_NAMES, SHORT_NAMES
 from netbuilder.command_line.parser import build_parser
 from operators import catalogue
 from operators.core.schema import REQUIRED
 
-FILE = Path(__file__).parents[1] / "tests" / "public_surface.txt"
 PACKAGES = ("brew", "netbuilder", "operators", "workspace")
 
 # Members that other modules of ours need, and so have no underscore, but that are no promise.
 FOR_OUR_OWN_USE = {
-    "Blob": "buffer fits landing move_if_unplaced read replace reserve sharing unplaced value write",
+    "Blob": "buffer fits landing move_if_unplaced read replace reserve sharing store unplaced value write",
     "Context": "adopt",
     "Gradient": "copies differentiate of_inputs of_outputs ops refuse_by_products shapes_needed values_needed vectors "
     "withheld withheld_inside",
@@ -43,9 +45,9 @@ _SPECIAL_METHODS = ("__call__", "__enter__", "__getitem__", "__iter__", "__len__
 
 def public_modules() -> dict[str, str]:
     """Where each lives, by the name that docs/api.md gives it."""
-    short = {home: f"netbuilder.{name}" for name, home in _short_names.MODULES.items()}
+    short = {home: f"netbuilder.{name}" for name, home in SHORT_NAMES.items()}
     short |= {home: home for home in (*PACKAGES, "workspace.C")}
-    homes = {*short, *_caffe2_names.MODULES.values()}
+    homes = {*short, *CAFFE2_NAMES.values()}
     return dict(sorted((short.get(home, home), home) for home in homes))
 
 
@@ -129,7 +131,7 @@ def _modules() -> Iterator[str]:
     classes = {each for values in contents.values() for each in values.values() if _is_class(each)}
     first_seen: dict[type, str] = {}
     for title, values in contents.items():
-        also = [name for name, home in _caffe2_names.MODULES.items() if home == modules[title].__name__]
+        also = [name for name, home in CAFFE2_NAMES.items() if home == modules[title].__name__]
         yield "\n" + ", or ".join([f"module {title}", *also])
         for name, value in values.items():
             if _is_class(value) and value in first_seen:
@@ -179,7 +181,19 @@ def surface() -> str:
     return "\n".join([heading, *_modules(), *_flags(build_parser()), *_operators()]) + "\n"
 
 
+def stub() -> str:
+    lines = ["# Written by `python scripts/write_public_surface.py`.", "# ruff: noqa: I001"]
+    for name, home in sorted(SHORT_NAMES.items()):
+        package, _, module = home.rpartition(".")
+        if name == module:  # a stub exports only what it imports under the same name
+            lines.append(f"from {package} import {name} as {name}" if package else f"import {name} as {name}")
+    return "\n".join([*lines, "", "__version__: str", ""])
+
+
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("output", nargs="?", type=Path, default=FILE)
-    arguments.parse_args().output.write_text(surface(), encoding="utf-8")
+    arguments.add_argument("root", nargs="?", type=Path, default=Path(__file__).parents[1])
+    root = arguments.parse_args().root
+    for file, text in (root / "tests/public_surface.txt", surface()), (root / "netbuilder/__init__.pyi", stub()):
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(text, encoding="utf-8")

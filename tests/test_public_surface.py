@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import netbuilder
-from netbuilder import _short_names
+from netbuilder._public_modules import SHORT_NAMES
 from tests.test_docs import PAGES, ROOT, read, script_of
 
 PINNED = read(ROOT / "tests" / "public_surface.txt")
@@ -18,10 +18,12 @@ MODULES = re.findall(r"^module ([\w.]+)", PINNED, re.MULTILINE)
 
 def test_the_surface_is_the_pinned_one(tmp_path):
     pytest.importorskip("tensorboardX")
-    script, found = ROOT / "scripts" / "write_public_surface.py", tmp_path / "found.txt"
-    subprocess.run([sys.executable, script, found], check=True, timeout=120)
-    changes = "\n".join(difflib.unified_diff(PINNED.splitlines(), read(found).splitlines(), lineterm="", n=1))
-    assert not changes, f"{changes}\nIf this is meant, run `python scripts/write_public_surface.py`."
+    pytest.importorskip("hypothesis")
+    subprocess.run([sys.executable, ROOT / "scripts" / "write_public_surface.py", tmp_path], check=True, timeout=120)
+    for file in "tests/public_surface.txt", "netbuilder/__init__.pyi":
+        pinned, found = read(ROOT / file).splitlines(), read(tmp_path / file).splitlines()
+        changes = "\n".join(difflib.unified_diff(pinned, found, lineterm="", n=1))
+        assert not changes, f"{changes}\nIf this is meant, run `python scripts/write_public_surface.py`."
 
 
 def test_the_manual_names_every_public_module():
@@ -35,7 +37,7 @@ def public_names():
         module = re.match(r"[\w.]+", section)[0]
         members = re.findall(r"^  (?:class |message )?(\w+)", section.partition("\n\n")[0], re.MULTILINE)
         names.update(f"{module}.{member}" for member in members)
-    return names | {f"netbuilder.{name}" for name in _short_names.MODULES}
+    return names | {f"netbuilder.{name}" for name in SHORT_NAMES}
 
 
 def imported_by(code):

@@ -13,6 +13,7 @@ from workspace.api import (
     FeedBlob,
     FetchBlob,
     FetchBlobs,
+    GetBlobSizeBytes,
     GlobalInit,
     HasBlob,
     InferShapesAndTypes,
@@ -44,6 +45,15 @@ from workspace.diagnostics.nan_check import stop_at_nan
 from workspace.graph.protos import GetNetName, StringifyProto
 from workspace.graph.protos import GetNetName as StringifyNetName
 from workspace.graph.protos import blob_name as StringifyBlobName
+from workspace.immediate import (
+    FeedImmediate,
+    FetchImmediate,
+    ImmediateBlobs,
+    IsImmediate,
+    RunOperatorImmediate,
+    StartImmediate,
+    StopImmediate,
+)
 from workspace.predictor import Predictor
 from workspace.scope import CurrentNameScope as GetNameScope
 from workspace.settings import engine
@@ -58,8 +68,11 @@ __all__ = [
     "CurrentWorkspace",
     "DeserializeBlob",
     "FeedBlob",
+    "FeedImmediate",
     "FetchBlob",
     "FetchBlobs",
+    "FetchImmediate",
+    "GetBlobSizeBytes",
     "GetCUDAVersion",
     "GetCuDNNVersion",
     "GetDeviceProperties",
@@ -69,7 +82,9 @@ __all__ = [
     "GlobalInit",
     "GpuDeviceType",
     "HasBlob",
+    "ImmediateBlobs",
     "InferShapesAndTypes",
+    "IsImmediate",
     "Nets",
     "NumCudaDevices",
     "NumGpuDevices",
@@ -79,12 +94,15 @@ __all__ = [
     "RootFolder",
     "RunNet",
     "RunNetOnce",
+    "RunOperatorImmediate",
     "RunOperatorMultiple",
     "RunOperatorOnce",
     "RunOperatorsOnce",
     "RunPlan",
     "RunPlanInBackground",
     "SerializeBlob",
+    "StartImmediate",
+    "StopImmediate",
     "StringifyBlobName",
     "StringifyNetName",
     "StringifyProto",

@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from operators.core import threads
+from operators.core.arrays import is_array
 from operators.core.errors import NetError, NetWarning
 from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
@@ -145,6 +146,14 @@ def InferShapesAndTypes(
         {name: list(value.shape) for name, value in tensors.items()},
         {name: DATA_TYPES[value.dtype] for name, value in tensors.items()},
     )
+
+
+def GetBlobSizeBytes(name: Any) -> int:
+    """What a tensor's elements take, or a string; 0 for any other object."""
+    value = current().read(name)
+    if is_array(value):
+        return sum(map(len, value.flat)) if value.dtype.hasobject else value.nbytes
+    return len(value) if isinstance(value, bytes) else 0
 
 
 def SerializeBlob(name: Any) -> bytes:

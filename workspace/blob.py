@@ -14,8 +14,10 @@ from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_into, cupy_for, finish_work, gpu_holding
 from operators.proto.caffe2_pb2 import DeviceOption, TensorProto
 from operators.proto.tensors import DATA_TYPES, from_proto, storable
+from operators.runtime.python import Tensor
 from workspace.devices import faults, feeding
 from workspace.graph.nodes import gpu_of
+from workspace.saving.serializing import deserialized, serialized
 
 _HEADROOM = 1.25  # a buffer that has had to grow once will again: the number of ids changes with every batch
 
@@ -192,3 +194,34 @@ class Blob:
 
     def is_tensor(self) -> bool:
         return is_array(self.value) or isinstance(self.value, Deferred)
+
+    def store(self, value: Any) -> None:
+        if is_array(value):
+            self.feed(value)
+        else:
+            self.replace(value)
+
+    def serialize(self, name: str) -> bytes:
+        return serialized(name, self.read())
+
+    def deserialize(self, data: bytes) -> None:
+        self.store(deserialized(self.name, data))
+
+    def tensor(self) -> Tensor:
+        """Has the methods of a Python operator's outputs; its `data` is the blob's own memory."""
+        return _TensorOf(self)
+
+
+class _TensorOf(Tensor):
+    def __init__(self, blob: Blob) -> None:
+        self.name, self._blob = blob.name, blob
+
+    @property
+    def value(self) -> Any:
+        if isinstance(self._blob.value, Deferred):
+            self._blob.replace(self._blob.read())
+        return self._blob.value
+
+    @value.setter
+    def value(self, array: Array) -> None:
+        self._blob.feed(array)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,26 @@ _current = "default"
 
 def current() -> Workspace:
     return _workspaces[_current]
+
+
+class _Current:
+    def __get__(self, instance: object, owner: type) -> Workspace:
+        return current()
+
+
+Workspace.current = _Current()
+
+
+@contextmanager
+def made_current(workspace: Workspace) -> Iterator[None]:
+    """For a workspace that has no name."""
+    name = f"unnamed_{uuid.uuid4().hex}"
+    _workspaces[name] = workspace
+    try:
+        with WorkspaceGuard(name):
+            yield
+    finally:
+        del _workspaces[name]
 
 
 def CurrentWorkspace() -> str:

@@ -3,6 +3,7 @@
 import functools
 import math
 import threading
+import time
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from operators.core.errors import NetError, nearest
 from operators.core.interruptions import freed_at_fork, setting_up
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.diagnostics import nan_check, progress_bar
+from workspace.diagnostics.observers import TimeObserver
 from workspace.graph.nodes import Node, decode_net
 from workspace.interpreter import Step
 from workspace.scheduling.dag import Dag
@@ -66,6 +68,7 @@ class CreatedNet:
         self._on_gpu = any(node.gpu is not None for node in nodes)
         self._running = freed_at_fork(threading.RLock())
         self._plan: Any = None
+        self.observers: list[TimeObserver] = []
         # Not a method: a plan that referred back to its net would keep the tables until the collector ran.
         self._runner = functools.partial(_runner, self.type in _SERIAL_TYPES or self._on_gpu, proto.num_workers)
         self._interpret = self._runner(self.steps)
@@ -116,11 +119,12 @@ class CreatedNet:
         return self._plan
 
     def run(self, num_iter: int = 1, may_compile: bool = True) -> None:
-        if num_iter == 1 and not (self._on_gpu or nan_check.is_on):
+        if num_iter == 1 and not (self._on_gpu or nan_check.is_on or self.observers):
             with self._running:
                 if self._plan is not None and self._plan.replay():
                     return
         with self._running, np.errstate(all="ignore"):
+            began = time.perf_counter()
             for _ in progress_bar.rounds(num_iter, self.name):
                 if nan_check.is_on:
                     self._interpret()
@@ -131,6 +135,8 @@ class CreatedNet:
                     self._interpret()
                     work = sum(map(_work_of, self.steps)) + self._work_of_sub_nets() - before
                     self._work_left, self._work_done = self._work_left - work, self._work_done + work
+            for observer in self.observers:
+                observer.note(num_iter, time.perf_counter() - began)
 
     def _work_of_sub_nets(self) -> int:
         return sum(net._work_done for step in self.steps for net in step.sub_nets)

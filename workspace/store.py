@@ -1,11 +1,10 @@
 """A workspace: named blobs, and the nets that have been created over them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from operators.core.arrays import is_array
 from operators.core.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, ExecutionStep, NetDef, OperatorDef, PlanDef
 from workspace.blob import Blob
@@ -19,6 +18,8 @@ from workspace.scheduling.plans import run_plan
 
 class Workspace:
     """With a `parent`, it sees the parent's blobs too, and keeps new ones to itself."""
+
+    current: ClassVar[Any]  # set in current.py
 
     def __init__(self, parent: "Workspace | None" = None, root_folder: str = ".") -> None:
         self.parent = parent
@@ -67,11 +68,7 @@ class Workspace:
         return self.blob(name).read()
 
     def store(self, name: str, value: Any) -> None:
-        blob = self.create_blob(name)
-        if not is_array(value):
-            blob.replace(value)
-        else:
-            blob.feed(value)
+        self.create_blob(name).store(value)
 
     def child(self, forwarded: Mapping[str, str] | None = None) -> "Workspace":
         """A new workspace that sees all of these blobs, or only those that `forwarded` maps its own names to."""

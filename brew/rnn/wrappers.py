@@ -130,10 +130,22 @@ class MultiRNNCell(RNNCell):
         return self.cells[-1].get_output_dim()
 
     def get_output_state_index(self) -> int:
-        return sum(len(cell.get_state_names()) for cell in self.cells[:-1]) + self.cells[-1].get_output_state_index()
+        return self.output_indices[-1]
+
+    @property
+    def output_connected_layers(self) -> list[int]:
+        """The layers whose outputs add up to the cell's."""
+        layers = list(range(len(self.cells)))
+        return layers[max(set(layers) - self.residual_output_layers) :]
+
+    @property
+    def output_indices(self) -> list[int]:
+        """Where those outputs lie among the states."""
+        starts = [0, *itertools.accumulate(len(cell.get_state_names()) for cell in self.cells)]
+        return [starts[layer] + self.cells[layer].get_output_state_index() for layer in self.output_connected_layers]
 
     def _joined(self, model: ModelHelper, states: States, each: int, output_of: Callable[..., Any], name: str) -> Any:
-        first = max(set(range(len(self.cells))) - self.residual_output_layers)
+        first = self.output_connected_layers[0]
         outputs = [output_of(cell, own) for layer, cell, own in self._layers(states, each) if layer >= first]
         return outputs[0] if len(outputs) == 1 else model.net.Sum(outputs, self.scope(name))
 

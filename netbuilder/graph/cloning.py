@@ -9,6 +9,7 @@ from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 
 if TYPE_CHECKING:
     from netbuilder.graph.net import Net
+    from netbuilder.records.fields import Field
 
 Remapper = Callable[[OperatorDef, str, dict[str, str]], Any]
 
@@ -65,14 +66,22 @@ def clone_and_bind_net(
     name: str,
     prefix: str,
     blob_remap: dict[Any, Any] | None = None,
-    inputs: None = None,
+    inputs: "Field | None" = None,
     keep_schema: bool = True,
 ) -> tuple["Net", dict[Any, Any]]:
-    """A copy that reads the same outside blobs and has `prefix` before its own; and `blob_remap`, completed."""
-    if inputs is not None:
-        raise NetError("binding a net to a record is not supported: name its inputs in blob_remap")
+    """A copy that reads the same outside blobs and has `prefix` before its own; and `blob_remap`, completed.
+
+    The blobs of the record `inputs` take the place of those of the same fields in the net's input record.
+    """
     flow, names = flow_of(net.Proto().op), {} if blob_remap is None else blob_remap
+    if inputs is not None:
+        if (record := net.input_record()) is None:
+            raise NetError(f"net '{net}' has no input record: set one, or name its inputs in blob_remap")
+        given = dict(zip(inputs.field_names(), map(str, inputs.field_blobs())))
+        if missing := [field for field in record.field_names() if field not in given]:
+            raise AssertionError(f"`inputs` lacks these fields of net '{net}': {', '.join(missing)}")
+        names.update(zip(map(str, record.field_blobs()), map(given.get, record.field_names())))
     outside = set(flow.requires)
     for blob in (*net.Proto().external_input, *flow.requires, *flow.writes):
         names.setdefault(blob, blob if blob in outside else prefix + blob)
-    return net.Clone(name, names), names
+    return net.Clone(name, names, keep_schema=keep_schema), names

@@ -26,6 +26,11 @@ def InferOpBlobDevices(op: OperatorDef) -> tuple[list[DeviceOption], list[Device
     return places(len(op.input), host_inputs), places(len(op.output), operator.host_outputs)
 
 
+def InferOpBlobDevicesAsDict(op: OperatorDef) -> tuple[dict[str, DeviceOption], dict[str, DeviceOption]]:
+    inputs, outputs = InferOpBlobDevices(op)
+    return dict(zip(op.input, inputs)), dict(zip(op.output, outputs))
+
+
 def _placed_ops(proto: NetDef) -> Iterable[OperatorDef]:
     for op in map(copy.copy, proto.op):
         if not op.HasField("device_option") and proto.HasField("device_option"):

@@ -18,15 +18,21 @@ from netbuilder.graph.names import DefinedBlobs, unique_net_name
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption, python_arguments
 from netbuilder.graph.operator_methods import net_method
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName, as_list, full_names
+from netbuilder.records.blobs import NewRecord
+from netbuilder.records.building import from_blob_list, from_column_list
+from netbuilder.records.fields import Field, Struct
 from netbuilder.tools.display.notebook import display_data
-from operators.core.errors import nearest
+from operators.core.errors import NetError, nearest
 from operators.core.gradient import GradientSlice
 from operators.core.nets import move_to, read_from_outside
 from operators.core.registry import catalogue, unknown_operator
 from operators.proto import caffe2_pb2
 from operators.proto.arguments import MakeArgument, nets_of
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
+from workspace.current import current
+from workspace.diagnostics.observers import TimeObserver
 from workspace.graph import origins
+from workspace.scope import NameScope
 
 _CONSTANT_FILLS = {
     "b": "GivenTensorBoolFill",
@@ -37,6 +43,21 @@ _CONSTANT_FILLS = {
     "int32": "GivenTensorIntFill",
     "int64": "GivenTensorInt64Fill",
 }
+
+
+def _same_blobs(record: Field, other: Field) -> bool:
+    return other.has_blobs() and set(record.field_blobs()) == set(other.field_blobs())
+
+
+def _record_under(prefix: str, blobs: list[BlobReference]) -> Any:
+    chosen = [blob for blob in blobs if str(blob).startswith(prefix)]
+    return from_column_list([str(blob)[len(prefix) :] for blob in chosen], col_blobs=chosen) if chosen else None
+
+
+def _moved_to(net: "Net", record: Field | None, names: Mapping[str, Any]) -> Any:
+    if record is None:
+        return None
+    return from_blob_list(record, [BlobReference(names.get(str(blob), blob), net) for blob in record.field_blobs()])
 
 
 class Net:
@@ -54,6 +75,8 @@ class Net:
         self._reserved: set[str] = set()
         self._unnamed = 0
         self.ledger = Ledger()
+        self._input_record: Any = None
+        self._output_record: Any = None
 
     def __str__(self) -> str:
         return self._net.name
@@ -146,6 +169,11 @@ class Net:
             fill = "GivenTensorDoubleFill"
         outputs = 1 if blob_out is None else blob_out
         return self.add_operator(fill or "GivenTensorFill", [], outputs, shape=values.shape, values=values)
+
+    def LogInfo(self, *msg_or_blobs: Any) -> None:
+        """Prints, in each run, the text and the values of the blobs that are given."""
+        for each in msg_or_blobs:
+            self.Print(each if isinstance(each, BlobReference) else self.Const(each, self.NextName("log")), [])
 
     def AddArgument(self, arg_name: str, arg_value: Any) -> None:
         self._net.arg.append(MakeArgument(arg_name, arg_value))
@@ -263,6 +291,62 @@ class Net:
     def AddScopedExternalOutputs(self, *outputs: str) -> None:
         self.AddExternalOutput(*full_names(outputs))
 
+    # Records
+
+    def input_record(self) -> Any:
+        return self._input_record
+
+    def output_record(self) -> Any:
+        return self._output_record
+
+    def set_input_record(self, input_record: Field) -> Any:
+        """Declares a record's blobs as inputs, and returns it. One without blobs gets new ones, in the net's name."""
+        if self._input_record is not None and not _same_blobs(self._input_record, input_record):
+            raise AssertionError(f"net '{self}' has another input record already")
+        with NameScope(self.Name()):
+            self._input_record = input_record.clone() if input_record.has_blobs() else NewRecord(self, input_record)
+        self.AddExternalInput(*self._input_record.field_blobs())
+        return self._input_record
+
+    def set_output_record(self, record: Field) -> None:
+        if self._output_record is not None and not _same_blobs(self._output_record, record):
+            raise AssertionError(f"net '{self}' has another output record already")
+        self._declare_outputs(record)
+
+    def AppendOutputRecordField(self, field_name: str, record: Field) -> None:
+        if self._output_record is None:
+            raise AssertionError(f"net '{self}' has no output record: call set_output_record first")
+        self._declare_outputs(self._output_record + Struct((field_name, record)))
+
+    def _declare_outputs(self, record: Field) -> None:
+        listed = set(self._net.external_output)
+        self.AddExternalOutput(*(blob for blob in dict.fromkeys(record.field_blobs()) if blob not in listed))
+        self._output_record = record
+
+    def recover_input_record_by_prefix(self, prefix: str) -> None:
+        """Makes the input record of a loaded net, from the external inputs whose names begin with `prefix`."""
+        if (record := _record_under(prefix, self.external_inputs)) is not None:
+            self.set_input_record(record)
+
+    def recover_output_record_by_prefix(self, prefix: str) -> None:
+        if (record := _record_under(prefix, self.external_outputs)) is not None:
+            self.set_output_record(record)
+
+    # Observers, of the net that the current workspace has created from this one
+
+    def AddObserver(self, observer_type: str) -> TimeObserver:
+        if observer_type != "TimeObserver":
+            raise NetError(f"the only supported observer is 'TimeObserver', not {observer_type!r}")
+        created = current().net(self)
+        created.observers.append(TimeObserver(len(created.steps)))
+        return created.observers[-1]
+
+    def RemoveObserver(self, observer: TimeObserver) -> None:
+        current().net(self).observers.remove(observer)
+
+    def NumObservers(self) -> int:
+        return len(current().net(self).observers)
+
     # Whole nets
 
     def Clone(
@@ -280,6 +364,11 @@ class Net:
         for op, position in zip(net._net.op, positions):
             if origin := self._origin_of(self._net.op[position]):
                 origins.record(op, origin, net._origins)
+        if keep_schema:
+            names = {str(old): new for old, new in (blob_remap or {}).items()}
+            net._input_record, net._output_record = (
+                _moved_to(net, record, names) for record in (self._input_record, self._output_record)
+            )
         return net
 
     def ClonePartial(

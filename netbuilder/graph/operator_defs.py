@@ -10,6 +10,7 @@ from operators.proto import caffe2_pb2
 from operators.proto.arguments import set_argument
 from operators.runtime import python
 from workspace.graph import origins
+from workspace.immediate import IsImmediate, RunOperatorImmediate
 from workspace.scope import CurrentDeviceScope
 
 
@@ -51,6 +52,24 @@ def DeviceOption(
     )
 
 
+def device_equal(src: caffe2_pb2.DeviceOption, dst: caffe2_pb2.DeviceOption) -> bool:
+    return (src.device_type, src.device_id) == (dst.device_type, dst.device_id)
+
+
+def device_option_equal(
+    opt1: caffe2_pb2.DeviceOption,
+    opt2: caffe2_pb2.DeviceOption,
+    ignore_node_name: bool = True,
+    ignore_random_seed: bool = True,
+) -> bool:
+    """Unlike `device_equal`, it takes all the CPUs for one."""
+    return (
+        (opt1.device_type == opt2.device_type == caffe2_pb2.CPU or device_equal(opt1, opt2))
+        and (ignore_node_name or opt1.node_name == opt2.node_name)
+        and (ignore_random_seed or opt1.random_seed == opt2.random_seed)
+    )
+
+
 def CreateOperator(
     operator_type: str,
     inputs: Any,
@@ -83,6 +102,8 @@ def CreateOperator(
         else:
             set_argument(op.arg.add(name=key), value)
     origins.record(op, origins.caller())
+    if IsImmediate():
+        RunOperatorImmediate(op)
     return op
 
 

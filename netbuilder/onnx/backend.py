@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx.backend.base import Backend
+from onnx.backend.base import Backend, Device, DeviceType
 
 from netbuilder.onnx.importing import support
 from netbuilder.onnx.importing.element_types import declared_dtype, elem_type_of
@@ -23,6 +23,7 @@ from workspace.devices.gpus import NumGpuDevices
 __all__ = [
     "Caffe2Backend",
     "Caffe2Rep",
+    "get_device_option",
     "is_compatible",
     "onnx_graph_to_caffe2_net",
     "prepare",
@@ -39,6 +40,10 @@ def _device_option(device: str) -> DeviceOption:
     if match[1] == "CPU":
         return DeviceOption(device_type=caffe2_pb2.CPU)
     return DeviceOption(device_type=caffe2_pb2.CUDA, device_id=int(match[2] or 0))
+
+
+def get_device_option(device: Device) -> DeviceOption:
+    return _device_option("CPU" if device.type == DeviceType.CPU else f"CUDA:{device.device_id}")
 
 
 def _replacements(graph: onnx.GraphProto, given: Mapping[str, Any]) -> dict[str, Array]:

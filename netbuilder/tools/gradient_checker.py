@@ -35,7 +35,7 @@ def _central_differences(loss: Callable[[Array], float], at: Array, step: float)
     return estimate
 
 
-def _dense(gradient: Any, like: Array, fetch: Callable[[Any], Array]) -> Array:
+def as_dense(gradient: Any, like: Array, fetch: Callable[[Any], Array]) -> Array:
     if not isinstance(gradient, GradientSlice):
         return fetch(gradient)
     dense = np.zeros_like(like)
@@ -133,7 +133,7 @@ class GradientChecker:
         workspace.RunOperatorsOnce(grad_ops)
         # A blob that is several inputs is changed in all of them at once.
         shares = [share for name, share in zip(op.input, gradients) if share and name == op.input[input]]
-        return np.sum([_dense(share, at, workspace.FetchBlob) for share in shares], axis=0)
+        return np.sum([as_dense(share, at, workspace.FetchBlob) for share in shares], axis=0)
 
 
 def _require_as_inferred(op: OperatorDef, shapes: Mapping[str, Sequence[int]], types: Mapping[str, int]) -> None:
@@ -165,7 +165,7 @@ def _gradients(
     for name in inputs:
         if name not in gradients:
             raise NetError(f"net '{net}' gives no gradient to '{name!s}'")
-    return fetch, [_dense(gradients[name], fetch(name), fetch) for name in inputs]
+    return fetch, [as_dense(gradients[name], fetch(name), fetch) for name in inputs]
 
 
 class NetGradientChecker:

@@ -7,6 +7,7 @@ from netbuilder.graph.analysis import InferBlobDevices
 from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike, BlobReference
 from netbuilder.modeling.errors import demand
+from netbuilder.modeling.net_modifier import NetModifier
 from netbuilder.training.stages import norm_of
 from netbuilder.training.state import placed_on
 from operators.core.errors import NetError, nearest
@@ -16,7 +17,7 @@ from operators.proto.caffe2_pb2 import DeviceOption
 __all__ = ["GradientClipping"]
 
 
-class GradientClipping:
+class GradientClipping(NetModifier):
     """Clips "by_value" to [clip_min, clip_max], or "by_norm" to `clip_threshold`. Sparse gradients are left alone.
 
     With `use_parameter_norm` the threshold is relative to the parameter's norm; `compute_norm_ratio` then also
@@ -50,7 +51,7 @@ class GradientClipping:
         self.use_parameter_norm, self.compute_norm_ratio = use_parameter_norm, compute_norm_ratio
         self.blobs_to_include, self.blobs_to_exclude = blobs_to_include, blobs_to_exclude
 
-    def __call__(
+    def modify_net(
         self,
         net: Net,
         init_net: Net | None = None,

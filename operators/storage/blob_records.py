@@ -15,8 +15,9 @@ from operators.core.interruptions import freed_at_fork
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import gpu_holding
 from operators.proto import caffe2_pb2
-from operators.proto.caffe2_pb2 import BlobProto, DBReaderProto, TensorProto
+from operators.proto.caffe2_pb2 import BlobProto, DBReaderProto, TensorProto, TensorProtos
 from operators.proto.tensors import elements_of, to_proto
+from operators.runtime.containers import Map, key_value_to_map
 from operators.runtime.indexes import KeyIndex
 from operators.runtime.synchronization import Counter
 from operators.storage.reader import DBReader
@@ -28,6 +29,7 @@ _TENSOR, _STRING, _READER = "Tensor", "std::string", "DBReader"
 _MUTEX, _COUNTER, _INDEX = (
     f"std::unique_ptr<{name}>" for name in ("std::mutex", "Counter<int64_t>", "caffe2::IndexBase")
 )
+_MAP = "(std::unordered_map<{}_t, {}_t>)"
 _MOST_AXES = 32  # numpy's limit for most of its functions
 
 
@@ -53,6 +55,9 @@ def _object_fields(name: str, value: Any) -> dict[str, Any]:
             keys = np.array(list(value.numbers), value.dtype)
         content = b"%d %d" % (value.max_elements, value.frozen)
         return {"type": _INDEX, "tensor": _chunk(keys, None, 0, keys.size), "content": content}
+    if isinstance(value, Map):
+        columns = TensorProtos(protos=[_chunk(each, None, 0, each.size) for each in (value.keys, value.values)])
+        return {"type": _MAP.format(value.keys.dtype, value.values.dtype), "content": serialized(columns)}
     if isinstance(value, DBReader):
         key = value.next_key() if value.db_type.lower() == "lmdb" else None  # Caffe2 cannot seek in a minidb
         proto = DBReaderProto(name=name, source=value.records.path, db_type=value.db_type, key=key)
@@ -116,8 +121,19 @@ def _object_of(proto: BlobProto) -> Any:
         return index
     if proto.type == _READER:
         return _reader_of(proto.content)
+    if str(proto.type).startswith(_MAP.partition("{")[0]):
+        return _map_of(proto.content)
     require(proto.type, "is damaged, or is not a saved blob")
     raise BadInput(f"has the type {proto.type[:80]!r}, which is not supported")
+
+
+def _map_of(content: bytes) -> Map:
+    try:
+        keys, values = map(whole_tensor, parse(TensorProtos, content).protos)
+    except (BadInput, ValueError):
+        raise BadInput("is a damaged map") from None
+    require(keys.size == values.size and keys.dtype.kind == values.dtype.kind == "i", "is a damaged map")
+    return key_value_to_map(keys, values)
 
 
 def _reader_of(content: bytes) -> DBReader:

@@ -7,20 +7,20 @@ import pytest
 import brew
 import netbuilder
 import workspace
-from netbuilder._caffe2_names import MODULES
+from netbuilder._public_modules import CAFFE2_NAMES, HOMES
 from tests.support.running import run_python, start_python
 
 HEAVY = {"cupy", "llvmlite", "lmdb", "mpi4py", "onnx", "onnxruntime", "PIL", "pydot", "safetensors", "scipy"}
 HEAVY |= {"tensorboardX", "torch", "tqdm"}
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", CAFFE2_NAMES)
 def test_every_spelling_gives_the_same_module(name):
     module = importlib.import_module(name)
     package, _, last = name.rpartition(".")
-    assert module is importlib.import_module(MODULES[name]) is getattr(importlib.import_module(package), last)
-    assert module.__name__ == module.__spec__.name == MODULES[name]
-    if package == "caffe2.python":
+    assert module is importlib.import_module(CAFFE2_NAMES[name]) is getattr(importlib.import_module(package), last)
+    assert module.__name__ == module.__spec__.name == CAFFE2_NAMES[name]
+    if package == "caffe2.python" and name in HOMES:
         assert getattr(netbuilder, last) is module
 
 

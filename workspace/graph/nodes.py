@@ -16,6 +16,7 @@ from operators.proto import caffe2_pb2
 from operators.proto.arguments import value_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from workspace.graph import origins
+from workspace.graph.engine_preferences import engines_for
 
 # brew attaches these to operators that have no use for them, so saved nets are full of them.
 _HINTS = frozenset(
@@ -122,8 +123,8 @@ def decode_operator(op: OperatorDef, net: NetDef | None = None, repeat: int = -1
         _check_count("outputs", len(outputs), *operator.output_range)
         _check_in_place(operator, inputs, outputs, op.is_gradient_op)
         arguments = {argument.name: value_of(argument) for argument in op.arg}
-        if op.engine and "engine" in operator.schema.settings:  # it chooses another algorithm, not just another kernel
-            arguments["engine"] = op.engine
+        if "engine" in operator.schema.settings and (engines := engines_for(kind, op.engine, option.device_type)):
+            arguments["engine"] = engines  # it chooses another algorithm, not just another kernel
         keywords, gpu = operator.keywords(arguments), gpu_of(option)
         inner = NO_FLOW if (wiring := wiring_of(op)) is None else wiring.flow(op)
     except BadInput as problem:

@@ -11,13 +11,23 @@ from operators import BadInput
 
 FunctionKey = tuple[str, str, str]
 
+# Operators that ONNX has dropped, but that old files hold.
+_RETIRED = [
+    onnx.parser.parse_function('<domain: "", opset_import: ["": 15]> ' + text)
+    for text in (
+        "DynamicSlice (x, starts, ends, axes) => (y) { y = Slice(x, starts, ends, axes) }",
+        "Scale <scale: float = 1.0> (x) => (y) { s = Constant<value_float: float = @scale>()"
+        " t = CastLike(s, x) y = Mul(x, t) }",
+    )
+]
+
 
 def key_of(node: onnx.NodeProto) -> FunctionKey:
     return node.domain, node.op_type, node.overload
 
 
 def local_functions(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
-    return {(each.domain, each.name, each.overload): each for each in model.functions}
+    return {(each.domain, each.name, each.overload): each for each in (*_RETIRED, *model.functions)}
 
 
 def opsets_of(holder: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:

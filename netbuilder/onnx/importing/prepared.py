@@ -10,13 +10,13 @@ from onnx.backend.base import BackendRep, namedtupledict
 from netbuilder.onnx.importing.element_types import STRING, as_declared, carried, carrier, declared_dtype, feedable
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.translator import Translation
+from netbuilder.onnx.workspace import Workspace
 from operators import Array, NetError
 from operators.core.errors import nearest
 from operators.core.interruptions import freed_at_fork
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.serving.served_net import ServedNet
 from workspace.settings import current_engine, engine
-from workspace.store import Workspace
 
 _WIDENING = {"b": "b", "i": "biu", "u": "biu", "f": "biufV"}  # what may be fed as each kind
 

@@ -30,13 +30,17 @@ def temporaries(net: NetDef, sizes: Mapping[str, int] | None = None) -> dict[str
     """The blobs that could be renamed or freed without changing any result, in the order they are made."""
     fixed = {*net.external_input, *net.external_output, *read_from_outside(net.op)}
     fixed.update(name for op in net.op for name in _tied_down_by(op))
+    return {name: live for name, live in live_ranges(net, sizes).items() if name not in fixed}
+
+
+def live_ranges(net: NetDef, sizes: Mapping[str, int] | None = None) -> dict[str, LiveRange]:
     first: dict[str, int] = {}
     last: dict[str, int] = {}
     for position, op in enumerate(net.op):
         for name in (*op.input, *op.output):
             first.setdefault(name, position)
             last[name] = position
-    return {name: LiveRange(first[name], last[name], (sizes or {}).get(name, 1)) for name in first if name not in fixed}
+    return {name: LiveRange(first[name], last[name], (sizes or {}).get(name, 1)) for name in first}
 
 
 class _Precedence:

@@ -14,24 +14,33 @@ from typing import Any, NamedTuple
 from netbuilder.graph import cloning
 from netbuilder.graph.references import as_list
 from netbuilder.modeling.parameter_sharing import as_scope
-from netbuilder.tools.memory.liveness import LiveRange, take_turns, temporaries
+from netbuilder.tools.memory.liveness import LiveRange, live_ranges, take_turns, temporaries
 from operators.core.gradient import GradientSlice
 from operators.core.nets import device_of, leaves_of, make_op, read_from_outside, written_by
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 from operators.proto.tensors import dtype_of
+from workspace.api import GetBlobSizeBytes, HasBlob
 from workspace.graph.protos import as_proto
 
 __all__ = [
     "AssignmentAlgorithm",
     "LiveRange",
     "Optimization",
+    "Statistics",
+    "blob_nbytes",
+    "collect_blob_sizes",
+    "compute_statistics",
     "estimate_memory_usage",
+    "get_memory_usage",
     "optimize_inference_fast",
     "optimize_inference_for_dag",
     "optimize_interference",
     "release_blobs_when_used",
     "share_grad_blobs",
 ]
+
+
+Assignments = list[list[tuple[str, LiveRange]]]  # every blob, in groups that share
 
 
 class AssignmentAlgorithm(enum.Enum):
@@ -41,8 +50,13 @@ class AssignmentAlgorithm(enum.Enum):
 
 class Optimization(NamedTuple):
     net: NetDef
-    assignments: list[list[tuple[str, LiveRange]]]  # the groups of blobs that share
+    assignments: Assignments
     blob_assignments: dict[str, str]  # each renamed blob's new name
+
+
+class Statistics(NamedTuple):
+    baseline_nbytes: int
+    optimized_nbytes: int
 
 
 def _names(blobs: Any) -> set[str]:
@@ -128,7 +142,31 @@ def optimize_interference(
 ) -> Optimization:
     """As `optimize_inference_fast`, with a report. Operators keep their order, and either `algo` means best fit."""
     proto = as_proto(net, NetDef)
-    return _share(proto, _intermediates(proto, static_blobs, blob_sizes))
+    shared = _intermediates(proto, static_blobs, blob_sizes)
+    result = _share(proto, shared)
+    result.assignments.extend([each] for each in live_ranges(proto, blob_sizes).items() if each[0] not in shared)
+    return result
+
+
+def blob_nbytes(blob: Any) -> int:
+    """Its size in the current workspace, or 0 if it is not there."""
+    return GetBlobSizeBytes(blob) if HasBlob(blob) else 0
+
+
+def collect_blob_sizes(net: Any) -> dict[str, int]:
+    """For `blob_sizes`, from a net that has run."""
+    return {name: blob_nbytes(name) for name in live_ranges(as_proto(net, NetDef))}
+
+
+def compute_statistics(assignments: Assignments) -> Statistics:
+    """The bytes that the blobs take apart, and when they share. The net must have run as it was before sharing."""
+    groups = [[blob_nbytes(name) for name, _ in group] for group in assignments]
+    return Statistics(sum(map(sum, groups)), sum(map(max, groups)))
+
+
+def get_memory_usage(assignments: Assignments) -> int:
+    """The total with sharing, by the `blob_sizes` that were given."""
+    return sum(max(live.size for _, live in group) for group in assignments)
 
 
 def release_blobs_when_used(

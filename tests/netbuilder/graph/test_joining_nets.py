@@ -29,8 +29,8 @@ def test_given_names_win_and_their_mapping_is_completed(net):
     assert (copy.Proto().op[0].input, copy.Proto().op[0].output) == (["in", "w", "bias"], ["mid"])
 
 
-def test_records_are_refused(net):
-    with pytest.raises(RuntimeError, match="record is not supported"):
+def test_only_a_net_with_an_input_record_is_bound_to_one(net):
+    with pytest.raises(RuntimeError, match="has no input record"):
         core.clone_and_bind_net(net, "copy", "p/", inputs=object())
 
 

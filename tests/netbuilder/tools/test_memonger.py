@@ -107,7 +107,7 @@ def test_blobs_that_outlast_their_last_reader_are_left_alone():
     net.Relu(net.Relu("x", "inner_input"), "d")
     net.add_operator("If", "x", [], then_net=core.Net("then").Relu("inner_input").Net().Proto())
     net.Relu(net.Relu("x", "free"), "e")
-    assert [blob for group in memonger.optimize_interference(net, []).assignments for blob, _ in group] == ["free"]
+    assert [op.input for op in memonger.release_blobs_when_used(net, []).op if op.type == "Free"] == [["free"]]
 
 
 def test_estimating_memory():

@@ -1,0 +1,1 @@
+"""Records of named, typed blobs, and the layers that are built over them."""
