@@ -10,6 +10,7 @@ from netbuilder.modeling import context as context
 from netbuilder.control_flow import control as control
 from netbuilder import core as core
 from brew.rnn import crf as crf
+from netbuilder import data as data
 from netbuilder.distributed import data_parallel_model as data_parallel_model
 from netbuilder import distributed as distributed
 from netbuilder.tools import dyndep as dyndep

@@ -67,6 +67,7 @@ HOMES = {
     "caffe2.python.workspace": "workspace",
     "netbuilder.checkpoint": "netbuilder.files.checkpoint",
     "netbuilder.command_line": "netbuilder.command_line",
+    "netbuilder.data": "netbuilder.data",
     "netbuilder.distributed": "netbuilder.distributed",
     "netbuilder.files": "netbuilder.files",
     "netbuilder.functional": "netbuilder.functional",

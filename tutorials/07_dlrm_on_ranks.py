@@ -14,13 +14,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from click_data import Batch, GeneratedClicks
-from criteo import CATEGORIES
+from click_data import CATEGORIES, GeneratedClicks
 from dlrm import add_dlrm, area_under_curve, positive
 from tqdm import tqdm
 
 import workspace
 from netbuilder import caffe2_pb2, core, data_parallel_model, distributed, model_helper, optimizer, schedules
+from netbuilder.data import Batch
 from operators import NetError
 
 BATCH_SIZE = 384  # of all the trainers together
@@ -73,14 +73,10 @@ def device_of(options: argparse.Namespace) -> caffe2_pb2.DeviceOption:
 
 
 def feed_share(batch: Batch, trainers: int, scope: str) -> np.ndarray:
-    """Feeds this rank's part of a batch, and returns its labels. A real job would read only that part."""
-    mine = slice(distributed.rank(), None, trainers)
-    workspace.FeedBlob(scope + "counts", batch.counts[mine])
-    workspace.FeedBlob(scope + "clicked", batch.clicked[mine])
-    workspace.FeedBlob(scope + "lengths", np.ones(len(batch.clicked[mine]), np.int32))
-    for feature, ids in enumerate(batch.ids):
-        workspace.FeedBlob(f"{scope}ids{feature}", ids[mine])
-    return batch.clicked[mine, 0]
+    """Feeds this rank's part of a batch, and returns its labels. `data.Reader` would give only that part."""
+    mine = Batch({name: array[distributed.rank() :: trainers] for name, array in batch.items()})
+    mine.feed(scope)
+    return mine["clicked"][:, 0]
 
 
 def train_epoch(net: core.Net, clicks: GeneratedClicks, trainers: int, scope: str) -> np.ndarray:

@@ -1,23 +1,22 @@
-"""Batches of clicks for the DLRM tutorial: generated, or taken from a log."""
+"""Batches of clicks for the DLRM tutorial: generated, or taken from a log.
 
-import itertools
-from collections.abc import Iterable, Iterator
+A batch has `counts`, `clicked`, a row of each embedding table in `ids0` to `ids25`, and their `lengths`, which are 1.
+"""
+
+import math
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-import criteo
 import numpy as np
-from criteo import CATEGORIES, COUNTS
-from numpy.typing import NDArray
 
+from netbuilder import data
+from netbuilder.data import Batch
+
+COUNTS, CATEGORIES = 13, 26
+IDS = [f"ids{feature}" for feature in range(CATEGORIES)]
+COLUMNS = ["label", *(f"I{i + 1}" for i in range(COUNTS)), *(f"C{i + 1}" for i in range(CATEGORIES))]  # Criteo's
 HELD_OUT_EVERY = 10
 MOST_HELD_OUT = 50_000
-
-
-class Batch(NamedTuple):
-    counts: NDArray[np.float32]  # (examples, 13)
-    ids: NDArray[np.int32]  # (26, examples): a row of each embedding table
-    clicked: NDArray[np.float32]  # (examples, 1)
 
 
 class GeneratedClicks:
@@ -40,7 +39,9 @@ class GeneratedClicks:
         effects = np.take_along_axis(self._category_effects, ids, axis=1)
         logits = counts @ self._count_effects + effects.sum(axis=0) + effects[0] * effects[1]
         clicked = self._random.logistic(size=size) < logits - self._category_effects[:, :2].sum() / 4 - 1
-        return Batch(counts.astype(np.float32), ids, clicked[:, None].astype(np.float32))
+        batch = Batch(counts=counts.astype(np.float32), clicked=clicked[:, None].astype(np.float32))
+        batch.update(zip(IDS, ids), lengths=np.ones(size, np.int32))
+        return batch
 
     def _batches(self, examples: int) -> Iterator[Batch]:
         return (self._draw(min(self._batch_size, left)) for left in range(examples, 0, -self._batch_size))
@@ -52,32 +53,35 @@ class GeneratedClicks:
         return self._batches(min(self._examples // HELD_OUT_EVERY, MOST_HELD_OUT))
 
 
+def criteo_features(table_rows: int) -> dict[str, data.Label | data.Dense | data.Ids]:
+    label, counts, categories = COLUMNS[0], COLUMNS[1 : 1 + COUNTS], COLUMNS[1 + COUNTS :]
+    ids = {name: data.Ids(column, "hex", rows=table_rows, missing=0) for name, column in zip(IDS, categories)}
+    return {"clicked": data.Label(label), "counts": data.Dense(counts, whole=True), **ids}
+
+
 class LoggedClicks:
-    """One pass over a log. Every tenth row is held out, until there are enough; the rest are trained on."""
+    """One pass over a log. Every tenth batch is held out, until there are enough; the rest are trained on."""
 
     def __init__(self, path: Path, examples: int | None, batch_size: int, table_rows: int) -> None:
-        self._path, self._examples, self._batch_size, self._table_rows = path, examples, batch_size, table_rows
-        self._held_out: list[criteo.Impression] = []
+        self._log = data.Reader(path, criteo_features(table_rows), batch_size, names=COLUMNS, progress=False)
+        self._examples, self._most_held_out = examples or math.inf, math.ceil(MOST_HELD_OUT / batch_size)
+        self._held_out: list[Batch] = []
         self.batch_count: int | None = None
 
-    def _training_rows(self) -> Iterator[criteo.Impression]:
-        for number, row in enumerate(criteo.read(self._path), start=1):
-            if number % HELD_OUT_EVERY == 0 and len(self._held_out) < MOST_HELD_OUT:
-                self._held_out.append(row)
-            else:
-                yield row
-
-    def _batches(self, rows: Iterable[criteo.Impression]) -> Iterator[Batch]:
-        rows = iter(rows)
-        while chunk := list(itertools.islice(rows, self._batch_size)):
-            clicked, counts, categories = zip(*chunk)
-            ids = [[(category + 1) % self._table_rows for category in row] for row in categories]
-            squashed = np.log1p(np.maximum(counts, 0)) / 4  # counts run to millions, and a few are negative
-            yield Batch(squashed.astype(np.float32), np.array(ids, np.int32).T, np.array(clicked, np.float32)[:, None])
-
     def training(self) -> Iterator[Batch]:
-        return self._batches(itertools.islice(self._training_rows(), self._examples))
+        left = self._examples
+        for number, read in enumerate(self._log, start=1):
+            batch = Batch({name: read[name] for name in ("clicked", *IDS)}, lengths=read["ids0_lengths"])
+            batch["counts"] = np.log1p(np.maximum(read["counts"], 0)) / 4  # they run to millions, and some are negative
+            if number % HELD_OUT_EVERY == 0 and len(self._held_out) < self._most_held_out:
+                self._held_out.append(Batch({name: array.copy() for name, array in batch.items()}))
+            elif (size := len(batch["clicked"])) < left:
+                left -= size
+                yield batch
+            else:
+                yield Batch({name: array[: int(left)] for name, array in batch.items()})
+                return
 
     def held_out(self) -> Iterator[Batch]:
-        """The rows that `training` has set aside."""
-        return self._batches(self._held_out)
+        """The batches that `training` has set aside."""
+        return iter(self._held_out)

@@ -1,7 +1,7 @@
 """Trains DLRM, a model that predicts clicks, with its gradient descent written out as operators.
 
 python tutorials/dlrm.py                     # generated clicks
-python tutorials/dlrm.py --data day_0.gz     # a log in Criteo's format
+python tutorials/dlrm.py --data day_0.gz     # a log in Criteo's format, or its columns in Parquet
 """
 
 import argparse
@@ -11,15 +11,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from click_data import Batch, GeneratedClicks, LoggedClicks
+from click_data import CATEGORIES, COUNTS, GeneratedClicks, LoggedClicks
 from course import positive
-from criteo import CATEGORIES, COUNTS, BadLog
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 import brew
 import workspace
-from netbuilder import core, model_helper
+from netbuilder import core, files, model_helper
+from netbuilder.data import Batch
 
 EMBEDDING_SIZE = 16
 BOTTOM_LAYERS = [COUNTS, 128, 64, EMBEDDING_SIZE]
@@ -82,22 +82,14 @@ def add_sgd(model: model_helper.ModelHelper, loss: core.BlobReference, learning_
             model.net.WeightedSum([parameter, one, gradient, rate], parameter)
 
 
-def feed(batch: Batch) -> None:
-    workspace.FeedBlob("counts", batch.counts)
-    workspace.FeedBlob("clicked", batch.clicked)
-    workspace.FeedBlob("lengths", np.ones(len(batch.clicked), np.int32))
-    for feature, ids in enumerate(batch.ids):
-        workspace.FeedBlob(f"ids{feature}", ids)
-
-
 def train(net: core.Net, batches: Iterable[Batch], batch_count: int | None) -> int:
     """Returns the number of examples seen."""
     examples, recent_loss = 0, 0.0
     with tqdm(batches, "training", batch_count, unit="batch", disable=None) as progress:  # None: only on a terminal
         for step, batch in enumerate(progress, start=1):
-            feed(batch)
+            batch.feed()
             workspace.RunNet(net)
-            examples += len(batch.clicked)
+            examples += len(batch["clicked"])
             recent_loss += (float(workspace.FetchBlob("loss")) - recent_loss) / min(step, 100)
             if not np.isfinite(recent_loss):
                 sys.exit(f"The loss is {recent_loss} at batch {step}: try a lower --learning-rate.")
@@ -115,9 +107,9 @@ def area_under_curve(scores: NDArray[np.float32], clicked: NDArray[np.bool_]) ->
 def evaluate(net: core.Net, batches: Iterable[Batch]) -> str:
     results = []
     for batch in batches:
-        feed(batch)
+        batch.feed()
         workspace.RunNet(net)
-        results.append((workspace.FetchBlob("losses"), workspace.FetchBlob("logit")[:, 0], batch.clicked[:, 0] > 0))
+        results.append((workspace.FetchBlob("losses"), workspace.FetchBlob("logit")[:, 0], batch["clicked"][:, 0] > 0))
     if not results:
         return "Too few examples to hold any out."
     losses, scores, clicked = map(np.concatenate, zip(*results))
@@ -130,7 +122,7 @@ def evaluate(net: core.Net, batches: Iterable[Batch]) -> str:
 
 def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, metavar="FILE", help="a Criteo-format log: tabs or commas, gzipped or not")
+    parser.add_argument("--data", type=Path, metavar="FILE", help="Criteo's columns in TSV, CSV, gzip or Parquet")
     parser.add_argument(
         "--examples", type=positive, help=f"how many to train on (the whole log, or {GENERATED_EXAMPLES})"
     )
@@ -154,15 +146,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         workspace.CreateNet(net, input_blobs=net.external_inputs)
 
     sizes = options.batch_size, options.table_rows
-    clicks = (
-        LoggedClicks(options.data, options.examples, *sizes)
-        if options.data
-        else GeneratedClicks(options.examples or GENERATED_EXAMPLES, *sizes, seed=options.seed)
-    )
     try:
+        clicks = (
+            LoggedClicks(options.data, options.examples, *sizes)
+            if options.data
+            else GeneratedClicks(options.examples or GENERATED_EXAMPLES, *sizes, seed=options.seed)
+        )
         print(f"Trained on {train(model.net, clicks.training(), clicks.batch_count):,} examples.")
-    except (BadLog, OSError) as error:
-        sys.exit(f"Cannot read the log: {error}")
+    except files.FileError as error:
+        sys.exit(f"error: {error}")
     print(evaluate(test_net, clicks.held_out()))
 
 

@@ -175,7 +175,9 @@ class Split:
             {*backward_slice(self._init_ops, kept=own).positions, *self._init_ops_for(self._read - self.homes.keys())}
         )
         computed = map(str, self._model.GetComputedParams(""))
-        return self._helper("trainer", [self._init_ops[position] for position in fills], ops, list(computed))
+        helper = self._helper("trainer", [self._init_ops[position] for position in fills], ops, list(computed))
+        helper._bookmarks = self._model._bookmarks
+        return helper
 
     def finishing_net(self) -> Net:
         """It leaves the last values of the whole parameters with the trainer, on the host."""

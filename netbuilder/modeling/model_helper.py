@@ -76,6 +76,7 @@ class ModelHelper:
         self.init_params: bool = init_params and (param_model is None or param_model.init_params)
         self.allow_not_known_ops = allow_not_known_ops
         self.skip_sparse_optim = skip_sparse_optim
+        self._bookmarks: list[object] = []  # of the `data.Reader`s whose positions its checkpoints keep
         self._devices: list[int] = []
         self._mirrors: set[str] = set()  # parameters on further devices, whose gradients repeat those of the first
         self._arg_scope = {"order": "NCHW", "use_cudnn": True, "cudnn_exhaustive_search": False, **(arg_scope or {})}

@@ -50,7 +50,7 @@ def _lines(source: _Source, passes: int, is_blank: Callable[[str], bool]) -> Ite
 
 
 def _blank_test(dtypes: Sequence[np.dtype[Any]]) -> Callable[[str], bool]:
-    """A line is skipped only if it cannot be a row: strings may be empty, or spaces."""
+    """A line of nothing but spaces and tabs is a row only where all its fields are strings."""
     if any(dtype.kind != "O" for dtype in dtypes):
         return lambda line: not line.strip()
     return lambda line: not line and len(dtypes) > 1
@@ -87,6 +87,8 @@ class TextFileReader:
     def _field(self, text: str, dtype: np.dtype[Any], line: int) -> Any:
         if dtype.kind == "O":
             return as_bytes(text)
+        if not text.strip():
+            return 0
         try:
             return dtype.type(float(text) if dtype.kind == "f" else int(text))
         except (ValueError, OverflowError):
@@ -118,7 +120,7 @@ def create_text_file_reader(*, filename: str, field_types: Ints, num_passes: int
 
 @operator("TextFileReaderRead", gradient_maker=no_gradient, outputs=(1, MANY), **ON_HOST)
 def text_file_reader_read(handle: object, *, context: Context, batch_size: int = 1) -> tuple[Array, ...]:
-    """The next `batch_size` rows, as a tensor for each field. After the last row they are empty."""
+    """The next `batch_size` rows, as a tensor for each field; an empty number is 0. At the end they are empty."""
     reader, outputs = expect(handle, TextFileReader, "CreateTextFileReader"), len(context.outputs)
     require(len(reader.dtypes) == outputs, f"has {len(reader.dtypes)} fields, but there are {outputs} outputs", reader)
     require(batch_size > 0, f"batch_size is {batch_size}, but must be positive")

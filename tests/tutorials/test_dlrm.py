@@ -2,10 +2,13 @@ import re
 import subprocess
 import sys
 
+import click_data
 import dlrm
 import numpy as np
+import pyarrow.parquet
 import pytest
 
+import workspace
 from tests.tutorials import TUTORIALS
 
 
@@ -21,20 +24,26 @@ def test_the_script_learns_generated_clicks_and_is_quiet_off_a_terminal(tmp_path
     assert "batch" not in done.stderr
 
 
-def test_it_learns_from_a_log(tmp_path, capsys):
+def test_it_learns_the_same_from_a_log_and_from_parquet(tmp_path, capsys):
     categories = np.random.default_rng(0).integers(4, size=2001)
     (log := tmp_path / "log").write_text("".join(f"{c % 2}{',3' * 13}{f',{c:08x}' * 26}\n" for c in categories))
     dlrm.main(["--data", str(log), "--batch-size", "32", "--table-rows", "10"])
     report = capsys.readouterr().out
-    assert "Trained on 1,801 examples" in report and "Held out 200 examples" in report
+    assert "Trained on 1,809 examples" in report and "Held out 192 examples" in report
     assert list(figures(report))[2] > 0.99
+
+    values = [categories % 2, *[np.full(2001, 3)] * 13, *[[f"{c:08x}" for c in categories]] * 26]
+    pyarrow.parquet.write_table(pyarrow.table(values, click_data.COLUMNS), log)
+    workspace.ResetWorkspace()
+    dlrm.main(["--data", str(log), "--batch-size", "32", "--table-rows", "10"])
+    assert capsys.readouterr().out == report
 
 
 @pytest.mark.parametrize(("content", "message"), [(None, "No such file"), ("1,2,3\n", "line 1: it has 3 fields")])
 def test_a_bad_log_ends_with_one_line(tmp_path, content, message):
     if content:
         (tmp_path / "log").write_text(content)
-    with pytest.raises(SystemExit, match=f"Cannot read the log: .*{message}"):
+    with pytest.raises(SystemExit, match=f"cannot read .*{message}"):
         dlrm.main(["--data", str(tmp_path / "log"), "--table-rows", "10"])
 
 

@@ -31,7 +31,7 @@ def run(monkeypatch):
         workspace.FeedBlob("count", np.int64([0]))
         workspace.CreateNet(net)
         with monkeypatch.context() as patch:
-            patch.setattr(progress_bar, "_QUIET_SECONDS", quiet_seconds)
+            patch.setattr(progress_bar, "QUIET_SECONDS", quiet_seconds)
             patch.setattr(sys, "stderr", stream)
             ways[way]()
         assert workspace.FetchBlob("count") == 7

@@ -5,18 +5,18 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
-_QUIET_SECONDS = 2.0
+QUIET_SECONDS = 2.0
 
 
 def rounds(count: int | None, label: str) -> Iterable[int]:
     """Counts from 0 up to `count`, or without end."""
     numbers = itertools.count() if count is None else range(count)
-    if (count is not None and count < 2) or not _on_terminal():
+    if (count is not None and count < 2) or not on_terminal():
         return numbers
     return _with_bar(iter(numbers), count, label)
 
 
-def _on_terminal() -> bool:
+def on_terminal() -> bool:
     try:
         return sys.stderr.isatty()
     except (AttributeError, ValueError):  # it is None, closed, or a script's own logger
@@ -24,7 +24,7 @@ def _on_terminal() -> bool:
 
 
 def _with_bar(numbers: Iterator[int], count: int | None, label: str) -> Iterator[int]:
-    due = time.monotonic() + _QUIET_SECONDS
+    due = time.monotonic() + QUIET_SECONDS
     for number in numbers:
         yield number
         if time.monotonic() >= due and number + 1 != count:

@@ -40,6 +40,14 @@ def constants_of(model: Any) -> set[str]:
     return set(written_by(fills)) - _changed(model.net.Proto().op, init_ops)
 
 
+def _bookmarks_of(model: Any) -> list[str]:
+    """They get their blobs only now, since the workspace may have been reset, or may serve another model too."""
+    bookmarks = {f"!!reader_{number}": mark for number, mark in enumerate(getattr(model, "_bookmarks", ()))}
+    for name, bookmark in bookmarks.items():
+        current().store(name, bookmark)
+    return list(bookmarks)
+
+
 def contents_of(model: Any, extra_blobs: Iterable[Any]) -> Contents:
     ops, init_ops, workspace = model.net.Proto().op, model.param_init_net.Proto().op, current()
     fills = {name: op for op in init_ops for name in writes_of(op)}
@@ -48,6 +56,7 @@ def contents_of(model: Any, extra_blobs: Iterable[Any]) -> Contents:
     implied = [
         *(name for name in flow.reads if name in changed or name in fills),
         *(name for name in flow.writes if name not in replaced),  # a branch may leave it as an earlier run did
+        *_bookmarks_of(model),
     ]
     values = {name: workspace.read(name) for name in flow.requires if name in fills and workspace.has_blob(name)}
     tensors = {name: value for name, value in values.items() if is_array(value)}

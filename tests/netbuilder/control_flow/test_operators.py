@@ -151,6 +151,11 @@ def test_a_bad_line_is_named_and_loses_no_rows(tmp_path, line, problem):
     assert run("TextFileReaderRead", ["reader"], ["a", "b"]) == [[b"a"], [1]]
 
 
+def test_an_empty_number_in_a_text_file_is_zero(tmp_path):
+    open_reader(tmp_path / "rows.txt", b"a\t\nb\t \nc\t2\n")
+    assert run("TextFileReaderRead", ["reader"], ["a", "b"], batch_size=3) == [[b"a", b"b", b"c"], [0, 0, 2]]
+
+
 def test_a_missing_text_file_is_named(tmp_path):
     with pytest.raises(RuntimeError, match=r"cannot read .*absent"):
         run("CreateTextFileReader", filename=str(tmp_path / "absent"), field_types=[DataType.FLOAT])
