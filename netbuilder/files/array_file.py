@@ -1,7 +1,7 @@
 """Named arrays and text metadata in one safetensors file, with a format version and checksums.
 
-The safetensors package checks the header. The data goes through here in pieces, because the package can neither read
-into an array that exists nor write from a GPU, and a second copy of a model's tables may not fit in memory.
+The safetensors package checks the header. The data goes through here in pieces, since a second copy of a table may not
+fit in memory: the package (0.8) cannot write from a GPU, and holds a whole array in order to read a slice of it.
 """
 
 import contextlib
@@ -14,17 +14,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import safetensors
+from zlib_ng.zlib_ng import crc32  # zlib's sums, fast enough to keep up with a disk
 
 from operators.core.arrays import allocate, describe, is_array, on_device, to_host
 from operators.core.files.atomic import FileError, FilePath, atomic_write
 from operators.core.files.reading import open_to_read, unreadable
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_into
-
-try:
-    from zlib_ng.zlib_ng import crc32  # the same sums, fast enough to keep up with a disk
-except ImportError:  # it has wheels for the common machines only
-    from zlib import crc32  # type: ignore[assignment,unused-ignore]
 
 FORMAT_VERSION = 1
 

@@ -1,6 +1,7 @@
 """Indexes, which number keys from 1 in the order that they are first seen. 0 stands for an unknown key."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from operators import Array, operator
 from operators.core.arrays import describe
 from operators.core.checks import check_rank, require
 from operators.core.interruptions import freed_at_fork
+from operators.core.stateful import State
 from operators.runtime.handles import ON_HOST, expect
 
 
@@ -28,6 +30,19 @@ class KeyIndex:
 
     def check_room(self, count: int) -> None:
         require(count < self.max_elements, f"would have {count} keys, but has room for {self.max_elements - 1}", self)
+
+    def state(self) -> State:
+        with self.lock:
+            return {"keys": np.array(list(self.numbers), self.dtype), "frozen": self.frozen}
+
+    def loader(self, state: State) -> Callable[[], object]:
+        numbers = {key: number for number, key in enumerate(self.listed(state["keys"]), 1)}
+
+        def load() -> None:
+            with self.lock:
+                self.numbers, self.frozen = numbers, state["frozen"]
+
+        return load
 
 
 def _index(value: object) -> KeyIndex:
@@ -85,9 +100,7 @@ def index_load(handle: object, keys: Array, *, skip_first_entry: bool = False) -
 @operator("IndexStore", **ON_HOST)
 def index_store(handle: object) -> Array:
     """An index's keys, in order."""
-    index = _index(handle)
-    with index.lock:
-        return np.array(list(index.numbers), index.dtype)
+    return _index(handle).state()["keys"]
 
 
 @operator("IndexSize", **ON_HOST)

@@ -1,6 +1,8 @@
 """Objects that threads share: mutexes, counters and flags."""
 
+import functools
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from operators.core.arrays import to_host
 from operators.core.checks import check_size, require
 from operators.core.interruptions import freed_at_fork
 from operators.core.registry import same_position
+from operators.core.stateful import State
 from operators.runtime.handles import ANSWERS_ON_HOST, ON_HOST, expect, is_true
 
 _Mutex = type(threading.Lock())
@@ -50,6 +53,12 @@ class Counter:
             before = self.count
             self.count = before + by if to is None else to
         return np.array(before, np.int64)
+
+    def state(self) -> State:
+        return {"count": self.count}
+
+    def loader(self, state: State) -> Callable[[], object]:
+        return functools.partial(self.change, to=int(state["count"]))
 
 
 def _counter(value: object) -> Counter:

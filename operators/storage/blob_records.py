@@ -49,11 +49,10 @@ def _object_fields(name: str, value: Any) -> dict[str, Any]:
     if isinstance(value, type(threading.Lock())):
         return {"type": _MUTEX, "content": b""}
     if isinstance(value, Counter):
-        return {"type": _COUNTER, "tensor": to_proto(np.array([value.count], np.int64), name)}
+        return {"type": _COUNTER, "tensor": to_proto(np.array([value.state()["count"]], np.int64), name)}
     if isinstance(value, KeyIndex):
-        with value.lock:
-            keys = np.array(list(value.numbers), value.dtype)
-        content = b"%d %d" % (value.max_elements, value.frozen)
+        state = value.state()
+        keys, content = state["keys"], b"%d %d" % (value.max_elements, state["frozen"])
         return {"type": _INDEX, "tensor": _chunk(keys, None, 0, keys.size), "content": content}
     if isinstance(value, Map):
         columns = TensorProtos(protos=[_chunk(each, None, 0, each.size) for each in (value.keys, value.values)])
@@ -116,8 +115,7 @@ def _object_of(proto: BlobProto) -> Any:
         keys, settings = whole_tensor(proto.tensor), proto.content.split()
         require(len(settings) == 2 and all(s.isdigit() and len(s) < 20 for s in settings), "is a damaged index")
         index = KeyIndex(keys.dtype, int(settings[0]))
-        index.numbers = {key: number for number, key in enumerate(keys.ravel().tolist(), 1)}
-        index.frozen = bool(int(settings[1]))
+        index.loader({"keys": keys, "frozen": bool(int(settings[1]))})()
         return index
     if proto.type == _READER:
         return _reader_of(proto.content)

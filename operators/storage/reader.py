@@ -1,17 +1,20 @@
 """The object that CreateDB puts in a blob: it goes round a database for ever, a batch at a time."""
 
+import functools
 import itertools
 import os
 import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from operators.core.checks import require
-from operators.core.errors import BadInput
+from operators.core.errors import BadInput, NetWarning
 from operators.core.files.atomic import FileError
 from operators.core.files.reading import unreadable
 from operators.core.interruptions import freed_at_fork
+from operators.core.stateful import State
 from operators.storage.records import Record, open_records
 
 Decoder = Callable[[list[Record]], Any]  # has no effects; equal decoders give equal results
@@ -105,7 +108,17 @@ class DBReader:
         for count, record in enumerate(earlier, 1):
             self.position = Position(count, record.place)
 
-    def fingerprint(self) -> list[int]:
+    def state(self) -> State:
+        return {"position": list(self.position), "database": self._fingerprint()}
+
+    def loader(self, state: State) -> Callable[[], object]:
+        if self._fingerprint() == state["database"]:
+            return functools.partial(setattr, self, "position", Position(*state["position"]))
+        message = f"a reader stays where it is: the checkpoint was made with other data than '{self.records.path}'"
+        warnings.warn(message, NetWarning, stacklevel=5)
+        return lambda: None
+
+    def _fingerprint(self) -> list[int]:
         """Differs between two databases, as far as that is cheap to tell."""
         first = next(self.records.scan(), Record(b"", b"", b""))
         size = self.records.size if os.path.isfile(self.records.path) else 0  # a copy of an LMDB may be compacted

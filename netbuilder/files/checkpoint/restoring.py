@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from netbuilder.files.array_file import ArrayFile, open_arrays
-from netbuilder.files.checkpoint import objects, trees
+from netbuilder.files.checkpoint import trees
 from netbuilder.files.checkpoint.contents import Contents, contents_of
 from netbuilder.files.checkpoint.saving import STATE, USER_METADATA
 from operators.core.arrays import allocate, describe, is_array
@@ -15,6 +15,7 @@ from operators.core.errors import BadInput
 from operators.core.files.atomic import FileError, FilePath
 from operators.core.files.reading import unreadable
 from operators.core.interruptions import uninterrupted
+from operators.core.stateful import State, Stateful
 from workspace.current import current
 from workspace.devices.gpus import NumGpuDevices
 from workspace.saving.resuming import Progress, resume
@@ -61,6 +62,19 @@ def _array_changes(file: ArrayFile, name: str, value: Any, fixed: bool, workspac
     return [functools.partial(file.read_into, name, array), functools.partial(_install, workspace, name, array)]
 
 
+def _object_change(name: str, value: Any, state: State) -> Change:
+    misfit = f"its '{name}' is a {state['kind']} that does not fit the workspace's"
+    if not isinstance(value, Stateful) or type(value).__name__ != state["kind"]:
+        advice = ": run the init net first" if value is None else ""
+        raise BadInput(f"{misfit}, {describe(value)}{advice}")
+    try:
+        return value.loader(state)
+    except FileError:
+        raise
+    except BadInput as problem:
+        raise BadInput(f"{misfit}: what was saved {problem}") from None
+
+
 def _resume(net_name: str, progress: Progress, workspace: Workspace) -> None:
     if net_name in workspace.nets:
         resume(workspace.nets[net_name], progress)
@@ -88,7 +102,7 @@ def blob_changes(
         elif name in state["texts"]:
             changes.append(functools.partial(_install, workspace, name, state["texts"][name]))
         elif name in state["objects"]:
-            changes.append(objects.prepare(name, value, state["objects"][name]))
+            changes.append(_object_change(name, value, state["objects"][name]))
     file.verify(name for name in contents.all() if name in file.entries)
     return changes
 

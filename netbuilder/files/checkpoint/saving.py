@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from netbuilder.files.array_file import write_arrays
-from netbuilder.files.checkpoint import objects, trees
+from netbuilder.files.checkpoint import trees
 from netbuilder.files.checkpoint.contents import Contents, contents_of
 from operators.core.arrays import describe, is_array
 from operators.core.errors import NetWarning
 from operators.core.files.atomic import FileError, FilePath
+from operators.core.stateful import Stateful
 from operators.mpi.stores import Store
 from operators.mpi.worlds import World
 from operators.runtime.scopes import Scope
@@ -65,8 +66,8 @@ def write(contents: Contents, net_name: str, path: FilePath, metadata: Mapping[s
             arrays[name] = value
         elif is_array(value) or isinstance(value, bytes):
             state["texts"][name] = value
-        elif (saved := objects.state_of(value)) is not None:
-            state["objects"][name] = saved
+        elif isinstance(value, Stateful):
+            state["objects"][name] = {"kind": type(value).__name__, **value.state()}
         else:
             warnings.warn(f"a checkpoint cannot keep '{name}', which is {describe(value)}", NetWarning, stacklevel=2)
     state["as_filled"] = contents.as_filled
