@@ -2,7 +2,7 @@
 """Trains DLRM on one rank and on several, beside PyTorch's DistributedDataParallel on Gloo, and prints the ratios.
 
 Every rank has one thread, and the ranks share the workload's batch. A step feeds a batch, trains and fetches the loss.
-Rounds alternate among the jobs, whose first losses must agree. dlrm-paper needs about 16 GB for all five. Linux only.
+Rounds alternate among the jobs, whose first losses must agree. dlrm-paper needs about 18 GB for all six. Linux only.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from workloads import WORKLOADS, Dlrm
 JOBS = {  # name: the one-rank job that it is measured against
     "netbuilder": None,
     "netbuilder-sharded": "netbuilder",
+    "netbuilder-rows": "netbuilder",
     "netbuilder-replicated": "netbuilder",
     "torch": None,
     "torch-ddp": "torch",

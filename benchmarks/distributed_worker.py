@@ -65,7 +65,7 @@ def netbuilder_trainer(spec: Dlrm, job: str) -> Trainer:
         forward,
         optimizer_builder_fun=lambda model: optimizer.build_sgd(model, spec.rate),
         rendezvous=distributed.rendezvous(),
-        shard_embeddings=job.endswith("sharded"),
+        shard_embeddings="rows" if job.endswith("rows") else job.endswith("sharded"),
     )
     data_parallel_model.RunInitNet(model)
     for name, value in weights.items():
@@ -74,7 +74,8 @@ def netbuilder_trainer(spec: Dlrm, job: str) -> Trainer:
     for number in range(len(spec.rows)):
         if workspace.HasBlob(f"cpu_0/table{number}"):
             table_bytes += workspace.FetchBlob(f"cpu_0/table{number}").nbytes
-            workspace.FeedBlob(f"cpu_0/table{number}", table(spec, number))
+            own = distributed.table_rows(model).get(f"table{number}", range(spec.rows[number]))
+            workspace.FeedBlob(f"cpu_0/table{number}", table(spec, number)[own.start : own.stop])
 
     def step(batch: Batch) -> float:
         for name, value in batch.items():

@@ -72,6 +72,10 @@ class Step:
             vars(self)["random"] = self._new_stream()
         return vars(self)["random"]
 
+    @property
+    def is_seeded(self) -> bool:
+        return self.node.seed is not None
+
     def _new_stream(self) -> np.random.Generator:
         # RandomState seeds the twister as C++ does; Generator's own seeding would give another stream.
         twister = np.random.MT19937(self.entropy)

@@ -51,9 +51,10 @@ def set_type(net: Net, net_type: str, replicas: Replicas, threads_per_device: in
 
 
 def for_each_device(model: ModelHelper, replicas: Replicas, build: Builder | None) -> None:
-    for device in replicas.devices if build else ():
-        with replicas.scope(device):
-            build(model)  # type: ignore[misc]
+    if build is not None:
+        for device in replicas.devices:
+            with replicas.scope(device):
+                build(model)
 
 
 def add_forward(

@@ -157,7 +157,7 @@ def ExtractPredictorNet(
 ) -> tuple[Net, list[str]]:
     """The first device's net from `inputs` to `outputs`, which lose their scope; and the parameters that it reads."""
     replicas = replicas_of(model)
-    if replicas.ranks > 1 and replicas.owners:
+    if replicas.sharded:
         raise NetError(
             "no rank has all of a sharded model: restore its checkpoint in one process, and extract it there"
         )

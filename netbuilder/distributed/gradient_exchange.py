@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from netbuilder.distributed.replicas import WORLD, Replicas, without_device
-from netbuilder.distributed.sparse_gradients import Recipe, recipe_of
+from netbuilder.distributed.sparse_gradients import Recipe, recipe_of, with_flat_parts
 from netbuilder.distributed.tables import size_in_bytes
 from netbuilder.graph.editing import ops_of, renamed, set_ops
 from netbuilder.graph.references import BlobReference
@@ -21,7 +21,7 @@ BUCKET_BYTES = 1 << 21  # large enough to hide a network's latency, and small en
 
 def exchange_gradients(model: ModelHelper, replicas: Replicas) -> None:
     """The net ends with its backward pass. Sharded tables have their whole gradient already."""
-    sharded = replicas.owners if replicas.ranks > 1 else {}
+    sharded = replicas.sharded
     groups = [group for group in replicas.groups(list(model.param_to_grad)) if group[0] not in sharded]
     params = set(map(str, model.params))
     for group in groups:
@@ -54,8 +54,9 @@ def _gather_rows(replicas: Replicas, sources: dict[Copies, list[str]]) -> Iterat
     """`sources` maps a blob's copies to the names that all replicas' rows get on each device."""
     sent = []
     for copies, (first, *_) in sources.items():
-        sent.append(copies[0] if len(copies) == 1 else first + "_on_rank" * (replicas.ranks > 1))
-        yield from _gather_locally(replicas, copies, sent[-1]) if len(copies) > 1 else ()
+        sent.append(copies[0] if len(copies) == 1 else first + "_on_rank" if replicas.ranks > 1 else first)
+        if len(copies) > 1:
+            yield from _gather_locally(replicas, copies, sent[-1])
     if replicas.ranks > 1 and sources:
         yield make_op("MPIAllgather", [WORLD, *sent], [names[0] for names in sources.values()], replicas.options[0])
     for names in sources.values():
@@ -63,7 +64,7 @@ def _gather_rows(replicas: Replicas, sources: dict[Copies, list[str]]) -> Iterat
 
 
 def _with_rows_gathered(model: ModelHelper, replicas: Replicas, groups: Sequence[list[str]]) -> list[OperatorDef]:
-    ops = ops_of(model.net)
+    ops = with_flat_parts(ops_of(model.net)) if groups else ops_of(model.net)
     replayed: dict[int, OperatorDef] = {}  # by the position of the original
     sources: dict[Copies, list[str]] = {}
     for group in groups:
@@ -96,7 +97,8 @@ def _buckets(gradients: Sequence[Copies], sizes: dict[Copies, int]) -> Iterator[
         if (filled := filled + sizes[copies]) >= BUCKET_BYTES:
             yield bucket
             bucket, filled = [], 0
-    yield from [bucket] * bool(bucket)
+    if bucket:
+        yield bucket
 
 
 def _with_sums(ops: Sequence[OperatorDef], replicas: Replicas, sizes: dict[Copies, int]) -> list[OperatorDef]:

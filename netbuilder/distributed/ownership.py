@@ -37,7 +37,8 @@ class _Survey:
             is_exchange = op.type in ("AlltoallToOwners", "AlltoallFromOwners")
             if len(ranks) == 1 and not is_exchange and not writes_of(op) & self._replicated and WORLD not in op.input:
                 self.owners |= dict.fromkeys(writes_of(op), *ranks)
-                yield from [op] * (self._replicas.rank in ranks)
+                if self._replicas.rank in ranks:
+                    yield op
                 continue
             if op.type != "AlltoallFromOwners":
                 yield from (self._broadcast(name, op) for name in touched)
@@ -92,5 +93,5 @@ def _stand_ins(ops: Sequence[OperatorDef]) -> Iterator[OperatorDef]:
     """An exchange lists every rank's tensors. It reads only this rank's, but the others must exist."""
     absent = set(read_from_outside(ops))
     for op in ops:
-        for name in op.input[2:] if op.type == "AlltoallFromOwners" else ():
-            yield from [make_op("ConstantFill", [], [name], device_of(op), shape=[0])] * (name in absent)
+        if op.type == "AlltoallFromOwners":
+            yield from (make_op("ConstantFill", [], [x], device_of(op), shape=[0]) for x in op.input[2:] if x in absent)

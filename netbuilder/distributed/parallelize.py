@@ -1,7 +1,7 @@
 """Builds a model for every device of every rank."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from netbuilder.distributed import building
 from netbuilder.distributed.batch_norm import combine_backward
@@ -10,6 +10,8 @@ from netbuilder.distributed.building import Builder, ForwardBuilder
 from netbuilder.distributed.gradient_exchange import exchange_gradients
 from netbuilder.distributed.ownership import keep_own_share
 from netbuilder.distributed.replicas import without_device
+from netbuilder.distributed.row_splitting import split_tables
+from netbuilder.distributed.row_state import split_state
 from netbuilder.distributed.sharding import shard_tables
 from netbuilder.distributed.syncing import starting_state, sync_ops
 from netbuilder.graph.editing import append_ops, ops_of, set_ops
@@ -47,18 +49,24 @@ def Parallelize(
     combine_spatial_bn: bool = False,
     barrier_net_timeout_sec: float | None = None,
     *,
-    shard_embeddings: bool = False,
+    shard_embeddings: bool | Literal["rows"] = False,
+    split_above: int = 1 << 18,
 ) -> None:
     """Builds one replica under `gpu_<n>/` or `cpu_<n>/` for each device, and sums their gradients.
 
     `forward_pass_builder_fun(model, loss_scale)` returns its losses, which it scales by `loss_scale`. The updates come
     from `optimizer_builder_fun(model)`, called once, or `param_update_builder_fun(model)`, called for each device;
-    with neither, the model only runs forward. With `shard_embeddings`, each table lives on one rank.
+    with neither, the model only runs forward. With `broadcast_computed_params`, every step copies the first replica's
+    running statistics to the others. Only the first axis of a Gather's ids may differ among the ranks.
+
+    With `shard_embeddings=True`, each table lives on one rank. With "rows", a table of more than `split_above` numbers
+    is split by rows over all ranks, and the others are replicated.
     """
     model, on_cpu = model_helper_obj, cpu_device or ideep
     _refuse(param_update_builder_fun and optimizer_builder_fun, "give an optimizer or an update builder, not both")
     _refuse(shared_model and not on_cpu, "shared_model works only on the CPU")
     _refuse(optimize_gradient_memory and dynamic_memory_management, "choose one way of saving memory, not both")
+    _refuse(shard_embeddings not in (None, False, True, "rows"), "shard_embeddings must be False, True or 'rows'")
     replicas = building.begin(model, devices, on_cpu, rendezvous, use_nccl, barrier_net_timeout_sec)
     building.set_type(model.net, net_type, replicas, num_threads_per_device)
     building.add_forward(model, replicas, input_builder_fun, forward_pass_builder_fun, combine_spatial_bn)
@@ -66,7 +74,9 @@ def Parallelize(
         building.share_parameters(model, replicas)
     if pre_grad_net_transformer_fun:
         pre_grad_net_transformer_fun(model)
-    if shard_embeddings:
+    if shard_embeddings == "rows":
+        split_tables(model, replicas, split_above)
+    elif shard_embeddings:
         shard_tables(model, replicas)
     if trains := bool(param_update_builder_fun or optimizer_builder_fun):
         building.add_backward(model, replicas)
@@ -75,10 +85,13 @@ def Parallelize(
         net_transformer_fun(model, len(replicas.devices), replicas.kind, replicas.device_type)
     if trains:
         exchange_gradients(model, replicas)
+    first_update = len(model.net.Proto().op)
+    if trains:
         if broadcast_computed_params:
             append_ops(model.net, sync_ops(model, replicas, replicas.groups(model.GetComputedParams("")), bucket=True))
         building.for_each_device(model, replicas, param_update_builder_fun)
-        vars(model)["_optimizer"] = replicas.optimizer = optimizer_builder_fun and optimizer_builder_fun(model)
+        model._optimizer = optimizer_builder_fun and optimizer_builder_fun(model)
+    split_state(model, replicas, first_update)
     keep_own_share(model, replicas)
     append_ops(model.param_init_net, sync_ops(model, replicas, starting_state(model, replicas)))
     building.for_each_device(model, replicas, post_sync_builder_fun)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from netbuilder.distributed.ranks import rank, size
-from netbuilder.distributed.replicas import find_replicas
 from netbuilder.distributed.server_nets import LINK, Split
 from netbuilder.graph.references import BlobLike
 from netbuilder.modeling.model_helper import ModelHelper
@@ -49,8 +48,14 @@ def split_for_servers(model: ModelHelper, servers: int = 1, *, synchronous: bool
 
     A synchronous step applies the mean of all trainers' gradients; an asynchronous one, a single trainer's. In a job
     of one rank nothing is split, and the role is a trainer's with the model's own nets.
+
+    Whatever updates the parameters moves to the servers' CPUs: decay, clipping, the optimizer, its state and the
+    schedule. An If or While moves whole. So feed a blob that only updates read, such as `lr_injection`, on the servers.
+    An update may depend on the batch only through a gradient. Parameters are placed whole, by size; those whose updates
+    depend on each other, as under `max_gradient_norm`, share a server. Running statistics stay with each trainer.
+    Synchronous trainers must take equally many steps. `save_checkpoint` and `restore_checkpoint` take the role.
     """
-    if find_replicas(model) is not None:
+    if model._replicas is not None:
         raise NetError(f"model '{model.name}' has been parallelized: parameter servers take a model for one device")
     if servers < 1 or 1 < size() <= servers:
         raise NetError(f"servers={servers}, but it must be at least 1, and leave a trainer among the {size()} ranks")

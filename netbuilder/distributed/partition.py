@@ -85,7 +85,9 @@ class Partition:
         for op in (self.ops[position] for position in self.backward):
             if changed := sorted(writes_of(op) & self.gradients.keys()):
                 raise NetError(f"{op.type} changes '{changed[0]}' before its gradient is made, which a trainer cannot")
-        for position in self._updates if self.server_ops(self._updates).needs & data else ():
+        if not self.server_ops(self._updates).needs & data:
+            return
+        for position in self._updates:
             op = self.ops[position]
             if needed := sorted(self.server_ops([position]).needs & data):
                 raise NetError(

@@ -15,6 +15,7 @@ from operators.cuda.runtime import count_devices, cupy_for
 from operators.mpi.job import current_job
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import OperatorDef
+from operators.sparse.row_blocks import block_of
 from workspace.scope import DeviceScope, NameScope
 
 WORLD = "common_world"
@@ -32,11 +33,11 @@ class Replicas:
     rank: int = 0
     use_nccl: bool = False
     owners: dict[str, int] = field(default_factory=dict)  # the rank of each sharded table
-    held_alone: set[str] = field(default_factory=set)  # this rank's tables, and their optimizers' state
+    split_rows: dict[str, int] = field(default_factory=dict)  # the rows in all, of each blob that is split by rows
+    held_alone: set[str] = field(default_factory=set)  # this rank's tables or blocks, and their optimizers' state
     init_nets: list[Net] = field(default_factory=list)  # run after the model's own
     block_net: Net | None = None  # BMUF's, run after each RunNet
     warmup: tuple[int, Net] | None = None
-    optimizer: Any = None
     losses: dict[int, list[Any]] = field(default_factory=dict)  # by device
 
     @property
@@ -59,6 +60,14 @@ class Replicas:
     @property
     def options(self) -> list[caffe2_pb2.DeviceOption]:
         return [DeviceOption(self.device_type, device) for device in self.devices]
+
+    @property
+    def sharded(self) -> set[str]:
+        """What not every rank has all of."""
+        return {*self.owners, *self.split_rows} if self.ranks > 1 else set()
+
+    def own_rows(self, name: str) -> range:
+        return block_of(self.split_rows[name], self.ranks, self.rank)
 
     @contextlib.contextmanager
     def scope(self, device: int) -> Iterator[None]:
@@ -96,7 +105,7 @@ class Replicas:
             arrived = [f"{first}_from_{number}" for number in range(1, len(copies))]
             ops = [make_op("Copy", [other], [here], home) for other, here in zip(copies[1:], arrived)]
             ops.append(make_op("Sum", [first, *arrived], [first], home))
-        return ops + self.spread(copies) * everywhere
+        return ops + self.spread(copies) if everywhere else ops
 
     def sum_everywhere(self, copies: Sequence[str]) -> list[OperatorDef]:
         """Operators that leave in each copy the sum over all devices and ranks."""
@@ -131,24 +140,14 @@ def choose_devices(devices: Sequence[int] | None, on_cpu: bool, ranks: int) -> l
 
 
 def attach(model: ModelHelper, replicas: Replicas) -> None:
-    if "_replicas" in vars(model):
+    if model._replicas is not None:
         raise NetError(f"model '{model.name}' has been parallelized already")
-    # Caffe2's own examples read these attributes.
-    vars(model).update(
-        _replicas=replicas,
-        _devices=replicas.devices,
-        _device_prefix=replicas.kind,
-        _device_type=replicas.device_type,
-        _losses_by_gpu=replicas.losses,
-    )
-
-
-def find_replicas(model: Any) -> Replicas | None:
-    return vars(model).get("_replicas")
+    model._replicas, model._devices, model._losses_by_gpu = replicas, replicas.devices, replicas.losses
+    model._device_prefix, model._device_type = replicas.kind, replicas.device_type
 
 
 def replicas_of(model: ModelHelper) -> Replicas:
-    if (replicas := find_replicas(model)) is None:
+    if (replicas := model._replicas) is None:
         raise NetError(f"model '{model.name}' has no replicas: build it with data_parallel_model.Parallelize")
     return replicas
 
@@ -156,3 +155,9 @@ def replicas_of(model: ModelHelper) -> Replicas:
 def table_owners(model: ModelHelper) -> dict[str, int]:
     """The rank that holds each sharded table, by the table's name without its device."""
     return {without_device(table): owner for table, owner in replicas_of(model).owners.items()}
+
+
+def table_rows(model: ModelHelper) -> dict[str, range]:
+    """The rows that this rank holds of each table that is split by rows, by the table's name without its device."""
+    replicas = replicas_of(model)
+    return {without_device(p): replicas.own_rows(p) for p in map(str, model.params) if p in replicas.split_rows}

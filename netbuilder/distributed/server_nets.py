@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from netbuilder.distributed.partition import Partition
-from netbuilder.distributed.sparse_gradients import recipe_of
+from netbuilder.distributed.sparse_gradients import recipe_of, with_flat_parts
 from netbuilder.distributed.tables import LOOK_UPS, place_by_size, size_in_bytes, table_read_by, tables_among
 from netbuilder.graph import cloning
 from netbuilder.graph.analysis import InferBlobDevices
@@ -47,7 +47,7 @@ class Split:
 
     def __init__(self, model: ModelHelper, trainers: int, servers: int, synchronous: bool) -> None:
         self._model, self._trainers, self._synchronous = model, trainers, synchronous
-        self._ops, self._init_ops = ops_of(model.net), ops_of(model.param_init_net)
+        self._ops, self._init_ops = with_flat_parts(ops_of(model.net)), ops_of(model.param_init_net)
         self._parts = Partition(model, self._ops)
         self._shares = {trainers + number: _Share() for number in range(servers)}
         self._trainer_ops = [self._ops[position] for position in self._parts.trainer]

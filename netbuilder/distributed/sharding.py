@@ -4,11 +4,12 @@ Ids go to a table's owner and pooled rows come back, each in one exchange for al
 follows from those operators' gradients. Here every rank still builds the whole net; `ownership` then cuts it down.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from netbuilder.distributed.replicas import WORLD, Replicas, without_device
-from netbuilder.distributed.tables import place_by_size, size_in_bytes, table_read_by, tables_among
-from netbuilder.graph.editing import in_groups, ops_of, renamed, set_ops
+from netbuilder.distributed.tables import place_by_size, size_in_bytes, tables_to_shard, with_look_ups_replaced
+from netbuilder.graph.editing import ops_of, renamed, set_ops
 from netbuilder.modeling.model_helper import ModelHelper
 from operators.core.errors import NetError
 from operators.core.nets import device_of, make_op
@@ -21,7 +22,7 @@ def _table_size(model: ModelHelper, table: str) -> int:
     return size
 
 
-def _exchanged(look_ups: Sequence[OperatorDef], owners: dict[str, int], counts: str) -> Iterator[OperatorDef]:
+def _exchanged(owners: dict[str, int], look_ups: Sequence[OperatorDef], counts: str) -> Iterator[OperatorDef]:
     device = device_of(look_ups[0])
     sent = list(dict.fromkeys((name, owners[op.input[0]]) for op in look_ups for name in op.input[1:]))
     arrived = {(name, owner): f"{counts}/{without_device(name)}_on_{owner}" for name, owner in sent}
@@ -39,21 +40,8 @@ def _exchanged(look_ups: Sequence[OperatorDef], owners: dict[str, int], counts: 
 
 def shard_tables(model: ModelHelper, replicas: Replicas) -> None:
     """The net holds the forward pass. In a job of one rank it stays as it is."""
-    ops = ops_of(model.net)
-    tables = tables_among(map(str, model.params), ops)
-    if not tables:
-        raise NetError("there is no table to shard: no parameter is read only by Gather or a SparseLengths operator")
-    if replicas.ranks > 1 and len(replicas.devices) > 1:
-        raise NetError("sharded tables need one device for each rank: start a rank for each device")
-    replicas.owners = place_by_size({table: _table_size(model, table) for table in tables}, replicas.ranks)
-    if replicas.ranks == 1:
-        return
-    rewritten: list[OperatorDef] = []
-    exchanges = 0
-    for item in in_groups(ops, lambda op: table_read_by(op) in replicas.owners):
-        if isinstance(item, list):
-            rewritten += _exchanged(item, replicas.owners, f"{replicas.prefixes[0]}exchange_{exchanges}")
-            exchanges += 1
-        else:
-            rewritten.append(item)
-    set_ops(model.net, rewritten)
+    sizes = {table: _table_size(model, table) for table in tables_to_shard(model, replicas)}
+    replicas.owners = place_by_size(sizes, replicas.ranks)
+    if replicas.ranks > 1:
+        exchanged = functools.partial(_exchanged, replicas.owners)
+        set_ops(model.net, with_look_ups_replaced(ops_of(model.net), replicas, replicas.owners, exchanged))

@@ -46,7 +46,9 @@ def sync_ops(
         ops = [make_op("BroadcastBucket", [WORLD, *firsts], firsts, replicas.options[0])]
     else:
         ops = [make_op("Broadcast", [WORLD, name], [name], places.get(name)) for name in firsts]
-    return ops + [op for copies in groups for op in replicas.spread(copies, places)] * devices
+    if devices:
+        ops += [op for copies in groups for op in replicas.spread(copies, places)]
+    return ops
 
 
 def copy_to_devices(model: ModelHelper, replicas: Replicas, names: Iterable[Any]) -> None:

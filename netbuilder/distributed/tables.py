@@ -1,12 +1,16 @@
 """Which parameters are embedding tables, and how to share parameters out by size."""
 
 import heapq
+import itertools
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from netbuilder.distributed.replicas import Replicas
+from netbuilder.graph.editing import in_groups
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training.state import facts_of
+from operators.core.errors import NetError
 from operators.core.nets import argument, reads_of, writes_of
 from operators.proto.caffe2_pb2 import OperatorDef
 
@@ -28,6 +32,11 @@ def table_read_by(op: OperatorDef) -> str | None:
     return op.input[LOOK_UPS[op.type][0]] if op.type in LOOK_UPS and not across_or_wrapped else None
 
 
+def ids_read_by(op: OperatorDef) -> int:
+    """The position of a look-up's ids among its inputs."""
+    return LOOK_UPS[op.type][1]
+
+
 def tables_among(params: Iterable[str], ops: Sequence[OperatorDef]) -> list[str]:
     """The parameters that `ops` use only for looking rows up."""
     looked_up, otherwise_used = set(), set()
@@ -35,6 +44,27 @@ def tables_among(params: Iterable[str], ops: Sequence[OperatorDef]) -> list[str]
         looked_up.add(table := table_read_by(op))
         otherwise_used |= (reads_of(op) - {table}) | writes_of(op)
     return [param for param in params if param in looked_up and param not in otherwise_used]
+
+
+def tables_to_shard(model: ModelHelper, replicas: Replicas) -> list[str]:
+    tables = tables_among(map(str, model.params), model.net.Proto().op)
+    if not tables:
+        raise NetError("there is no table to shard: no parameter is read only by Gather or a SparseLengths operator")
+    if replicas.ranks > 1 and len(replicas.devices) > 1:
+        raise NetError("sharded tables need one device for each rank: start a rank for each device")
+    return tables
+
+
+def with_look_ups_replaced(
+    ops: Sequence[OperatorDef],
+    replicas: Replicas,
+    tables: Container[str | None],
+    replace: Callable[[Sequence[OperatorDef], str], Iterable[OperatorDef]],
+) -> list[OperatorDef]:
+    """`replace` gets as many look-ups as can share an exchange, and a stem for the names of new blobs."""
+    stems = (f"{replicas.prefixes[0]}exchange_{number}" for number in itertools.count())
+    items = in_groups(ops, lambda op: table_read_by(op) in tables)
+    return [op for item in items for op in (replace(item, next(stems)) if isinstance(item, list) else [item])]
 
 
 def size_in_bytes(model: ModelHelper, param: str) -> int | None:

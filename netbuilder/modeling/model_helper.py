@@ -77,7 +77,11 @@ class ModelHelper:
         self.allow_not_known_ops = allow_not_known_ops
         self.skip_sparse_optim = skip_sparse_optim
         self._bookmarks: list[object] = []  # of the `data.Reader`s whose positions its checkpoints keep
+        self._replicas: Any = None  # data_parallel_model's record; Caffe2's own examples read the next five
         self._devices: list[int] = []
+        self._device_prefix, self._device_type = "cpu", 0
+        self._losses_by_gpu: dict[int, list[Any]] = {}
+        self._optimizer: Any = None
         self._mirrors: set[str] = set()  # parameters on further devices, whose gradients repeat those of the first
         self._arg_scope = {"order": "NCHW", "use_cudnn": True, "cudnn_exhaustive_search": False, **(arg_scope or {})}
 

@@ -60,6 +60,10 @@ class Context(Protocol):
         """This operator's own Mersenne Twister, seeded by its device option's `random_seed` if there is one."""
 
     @property
+    def is_seeded(self) -> bool:
+        """Whether `random` gives the same numbers in every process."""
+
+    @property
     def state(self) -> dict[str, Any]:
         """Kept from one run of this operator to the next."""
 

@@ -64,6 +64,7 @@ class Operator:
     results: int | None = None  # outputs[results:] are by-products, which only its gradient reads
     remembers: bool = False  # reads what its outputs held before, even if they are not among its inputs
     keeps_value: bool = False  # its output equals its input, so in place it changes nothing
+    additive: bool = False  # unless it is told to `average`, its result is the sum of those for its input's rows
     flat: bool = False  # a small change of its inputs changes nothing, so fine-tuning needs no gradient of it
     wiring: "Wiring | None" = None  # how the nets in its arguments meet the blobs around it
     shape: Kernel | None = None  # stands in for a costly or value-dependent kernel; called as the kernel is

@@ -13,7 +13,7 @@ def _share(dy: Array, x: Array, average: bool) -> Array:
     return reshaped(dy, ()) * (1 / max(x.size, 1) if average else 1)
 
 
-@operator("SumElements")
+@operator("SumElements", additive=True)
 def sum_elements(x: Real, *, average: bool = False) -> Array:
     """The sum of all elements, or their mean if `average` is set."""
     return mean(x) if average else total(x)
@@ -35,7 +35,7 @@ def sum_of_squares(x: Array) -> Array:
     return sum_elements(x * x)
 
 
-@operator("SumSqrElements")
+@operator("SumSqrElements", additive=True)
 def sum_sqr_elements(x: Real, *, average: bool = False) -> Array:
     """The sum of the squares of all elements, or their mean if `average` is set."""
     return sum_elements(x * x, average=True) if average else sum_of_squares(x)
@@ -56,7 +56,7 @@ def _check_power(p: int) -> None:
     require(p in (1, 2), f"the argument 'p' is {p}, but must be 1 or 2")
 
 
-@operator("LpNorm")
+@operator("LpNorm", additive=True)
 def lp_norm(x: Real, *, p: int = 2, average: bool = False) -> Array:
     """The sum of |X|ᵖ for p = 1 or 2, or its mean if `average` is set. No root is taken."""
     _check_power(p)

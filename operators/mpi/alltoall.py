@@ -39,7 +39,33 @@ def alltoall(world: object, x: Array, splits: Index | None = None, *, context: C
 def _(g: Gradient) -> None:
     world, x, *splits = g.inputs
     require(len(g.outputs) > len(splits), "the gradient of an Alltoall with splits needs its second output")
-    g.emit(alltoall, [world, g.of_output(), *g.outputs[1:] * len(splits)], [g.of(x)])
+    g.emit(alltoall, [world, g.of_output(), *(g.outputs[1:] if splits else ())], [g.of(x)])
+
+
+@operator("AlltoallRuns", **COLLECTIVE, outputs=(2, MANY))
+def alltoall_runs(world: object, *pairs: Array, context: Context) -> tuple[Array, ...]:
+    """Alltoall for several tensors in one message. Its inputs and outputs are pairs: a tensor, and its splits."""
+    channel, tensors = channel_of(world), pairs[::2]
+    require(2 * len(tensors) == len(pairs) == len(context.outputs), "each tensor needs its splits, and two outputs")
+    runs = []
+    for x, splits in zip(tensors, pairs[1::2]):
+        check_rank(x, 1, or_more=True)
+        runs.append(_cut(outgoing(x), counts_by_rank(splits, channel.size, len(x), "rows")))
+    incoming = channel.alltoall(title("AlltoallRuns", context), f"an alltoall of {len(runs)} tensors", [*zip(*runs)])
+    results: list[Array] = []
+    for i, (x, parts) in enumerate(zip(tensors, zip(*incoming))):
+        results += [joined(parts, context.inputs[2 * i + 1], context, 2 * i, x), np.array(list(map(len, parts)))]
+    return tuple(results)
+
+
+@alltoall_runs.gradient
+def _(g: Gradient) -> None:
+    (world, *pairs), inputs, outputs = g.inputs, list[str](), list[str]()
+    for i in range(0, len(pairs), 2):
+        if g.of_outputs[i] is not None:
+            inputs += [g.of_output(i), g.outputs[i + 1]]
+            outputs += [g.of(pairs[i]), g.temporary(f"{pairs[i + 1]}_backward")]
+    g.emit(alltoall_runs, [world, *inputs], outputs)
 
 
 def _check_owners(channel: Channel, owners: Ints, tensors: int, outputs: int) -> None:

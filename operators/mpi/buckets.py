@@ -51,7 +51,7 @@ def _start(world: World, what: str, pending: PendingSum, members: dict[int, Any]
     elif world.channel.size > 1:
         # MPI moves a non-blocking collective on only while it is being called, so a thread must attend to it.
         summing = functools.partial(world.background.allreduce, what, vector, pending.terms)
-        pending.waits.append(world.helper.submit(summing).result)
+        pending.waits.append(world.background.helper.submit(summing).result)
 
 
 @operator("StartAllreduce", **COLLECTIVE)

@@ -33,9 +33,6 @@ class GpuRing:
         return lambda: channel.wait(lambda: summed.done, what)
 
 
-_rings: dict[tuple[str, int], GpuRing | None] = {}  # by world and GPU
-
-
 def _usable_nccl() -> Any:
     try:
         return nccl.binding() if os.environ.get("NETBUILDER_NCCL") != "0" else None
@@ -59,7 +56,7 @@ def ring_for(world: World, what: str, x: Array) -> GpuRing | None:
     """None if `x` must go through the host. The ranks decide together, at their first sum of GPU blobs."""
     if not on_device(x) or world.channel.size == 1 or x.dtype.name not in nccl.DTYPES:
         return None
-    key = world.name, x.device.id  # type: ignore[attr-defined]
-    if key not in _rings:
-        _rings[key] = _form_ring(world.channel, what, x)
-    return _rings[key]
+    rings, gpu = world.channel.gpu_rings, x.device.id  # type: ignore[attr-defined]
+    if gpu not in rings:
+        rings[gpu] = _form_ring(world.channel, what, x)
+    return rings[gpu]

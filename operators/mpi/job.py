@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import faulthandler
 import importlib
 import os
 import socket
@@ -16,10 +17,9 @@ from operators.core.arrays import ALIGNMENT
 from operators.core.errors import BadInput
 from operators.mpi import launch
 from operators.mpi.channel import Channel
-from operators.mpi.sentinel import Sentinel
 from operators.mpi.watch import Watch
 
-_LONGEST_START = 86_400.0  # seconds; `select` refuses an endless wait that is given as a number
+_LONGEST_START = 86_400.0  # seconds; faulthandler refuses an endless wait
 
 
 class Job:
@@ -34,10 +34,10 @@ class Job:
 
 
 class _MpiJob(Job):
-    def __init__(self, mpi: Any, sentinel: Sentinel) -> None:
+    def __init__(self, mpi: Any) -> None:
         comm = mpi.COMM_WORLD
         self.rank, self.size = comm.rank, comm.size
-        self._mpi, self._sentinel, self._pid = mpi, sentinel, os.getpid()
+        self._mpi, self._pid = mpi, os.getpid()
         self._watch = Watch(mpi, comm.Dup(), self._abort)
         self._block = mpi.BYTE.Create_contiguous(ALIGNMENT).Commit()
         self._first = Channel(self._watch, comm.Dup(), self._block)
@@ -75,24 +75,27 @@ class _MpiJob(Job):
             sys.stdout.flush()
             sys.stderr.flush()
         os.write(2, f"netbuilder: {message}\n".encode(errors="backslashreplace"))
-        self._sentinel.dismiss()
         time.sleep(0.2)  # the launcher drops output that it has not yet passed on
         self._mpi.COMM_WORLD.Abort(1)
         os._exit(1)
 
     def _leave(self) -> None:
         if os.getpid() == self._pid and not self._mpi.Is_finalized():
-            self._watch.leave()
+            farewells = [channel.leave() for channel in (self._first, *self._channels.values())]
+            self._watch.linger(lambda: self._mpi.Request.Testall(farewells))
             self._block.Free()
-        self._sentinel.dismiss()
 
 
-def _import_mpi() -> Any:
+def _wait_for_every_rank_to_start_mpi() -> Any:
+    """MPI_Init holds the GIL, so only faulthandler's thread can keep the deadline. Its report names this function."""
+    faulthandler.dump_traceback_later(min(launch.timeout(), _LONGEST_START), exit=True, file=2)
     try:
         return importlib.import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:  # mpi4py raises the second when it finds no MPI library
         cause = str(error).strip().partition("\n")[0]
         raise BadInput(f"several ranks need MPI ({cause}): {launch.HOW_TO_INSTALL}") from None
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def _check(mpi: Any) -> None:
@@ -108,18 +111,8 @@ def _check(mpi: Any) -> None:
 def _start() -> Job:
     if not launch.needs_mpi():
         return Job()
-    sentinel = Sentinel(launch.promised_rank(), min(launch.timeout(), _LONGEST_START))
-    try:
-        _check(mpi := _import_mpi())
-    except BadInput:
-        sentinel.dismiss()
-        raise
-    if mpi.COMM_WORLD.size == 1:
-        sentinel.dismiss()
-        return Job()
-    job = _MpiJob(mpi, sentinel)
-    sentinel.started()
-    return job
+    _check(mpi := _wait_for_every_rank_to_start_mpi())
+    return _MpiJob(mpi) if mpi.COMM_WORLD.size > 1 else Job()
 
 
 _starting = threading.Lock()

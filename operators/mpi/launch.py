@@ -28,10 +28,6 @@ def _number_from(names: tuple[str, ...]) -> int | None:
     return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdecimal()), None)
 
 
-def promised_rank() -> int:
-    return _number_from((*_RANKS, "SLURM_PROCID")) or 0
-
-
 def _slurm_size() -> int:
     """It does not count under an mpiexec, which starts its own helpers as a step of Slurm's."""
     return _number_from(("SLURM_STEP_NUM_TASKS",)) or 1

@@ -55,9 +55,8 @@ class _Server:
             self._answer(request)
 
     def _receive(self) -> Message:
-        active = [rank for rank in range(self._protocol.trainers) if rank not in self._finished]
-        awaited = [rank for rank in active if rank not in self._pushed]
-        return self._channel.receive(f"ServeParameters, for {name_ranks(awaited)}", ANY, REQUEST, active)
+        awaited = sorted(set(range(self._protocol.trainers)).difference(self._finished, self._pushed))
+        return self._channel.receive(f"ServeParameters, for {name_ranks(awaited)}", ANY, REQUEST)
 
     def _handle(self, request: Message) -> None:
         if request.source in self._pushed:

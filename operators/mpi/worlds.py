@@ -1,7 +1,6 @@
 """Common worlds: the blobs through which operators reach the other ranks."""
 
 import copy
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from operators import Context, operator
@@ -19,16 +18,12 @@ _MOST_SHOWN = 4
 
 
 class World:
-    """`channel` serves the net's own thread, and `background` the one thread of `helper`."""
+    """`channel` serves the net's own thread, and `background` its own helper."""
 
     def __init__(self, job: Job, name: str, timeout: float | None = None) -> None:
-        self.job, self.name, self.closed = job, name, False
+        self.job, self.closed = job, False
         self.channel = job.channel(name).with_timeout(timeout)
         self.background = job.channel(f"{name}, in the background").with_timeout(timeout)
-        self.helper = _helpers.setdefault(name, ThreadPoolExecutor(1, "netbuilder-mpi"))
-
-
-_helpers: dict[str, ThreadPoolExecutor] = {}  # worlds of one name share their channels, and so must share a thread
 
 
 def open_world(value: object) -> World:
@@ -47,7 +42,7 @@ def check_rank_exists(channel: Channel, rank: int, role: str) -> None:
 
 def title(kind: str, context: Context) -> str:
     """The operator, as a message about a wait shows it."""
-    return f"{kind}({', '.join(context.inputs[:_MOST_SHOWN])}{', ...' * (len(context.inputs) > _MOST_SHOWN)})"
+    return f"{kind}({', '.join(context.inputs[:_MOST_SHOWN])}{', ...' if len(context.inputs) > _MOST_SHOWN else ''})"
 
 
 def also_as_mpi(declared: Operator, kernel: Kernel | None = None) -> Operator:
@@ -66,7 +61,7 @@ def create_common_world(
     job = Job() if size == 1 else current_job()
     require(
         size in (None, job.size),
-        f"'size' is {size}, but the job has {job.size} rank{'s' * (job.size > 1)}: "
+        f"'size' is {size}, but the job has {job.size} rank{'s' if job.size > 1 else ''}: "
         f"start it with `mpiexec -n {size} python ...`, after {HOW_TO_INSTALL}",
     )
     require(rank in (None, job.rank), f"'rank' is {rank}, but this is rank {job.rank}: use distributed.rank()")

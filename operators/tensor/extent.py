@@ -51,6 +51,25 @@ class Extent:
         return (integers(like) if self.input_as_shape else like.shape) + self.extra_shape
 
 
+@dataclass(frozen=True)
+class Block(Extent):
+    """With `row_range`, a first row and an end, a fill makes only that part of what it would have made."""
+
+    row_range: Ints = ()
+
+    def whole(self, like: Array | None) -> Shape:
+        return super().of(like)
+
+    def rows(self, like: Array | None) -> range:
+        shape, given = self.whole(like), self.row_range
+        fits = len(given) == 2 and shape and 0 <= given[0] <= given[1] <= shape[0]
+        require(fits, f"'row_range' is {list(given)}, but must be a first row and an end within {list(shape)}")
+        return range(*given)
+
+    def of(self, like: Array | None) -> Shape:
+        return (len(self.rows(like)), *self.whole(like)[1:]) if self.row_range else self.whole(like)
+
+
 def filled_with(dtype: DTypeLike) -> Callable[..., Array]:
     """The shape rule of a fill that always makes one type."""
 

@@ -12,7 +12,7 @@ from operators.core.checks import check_size, require
 from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.tensors import dtype_of
-from operators.tensor.extent import FILL, Extent, filled_with
+from operators.tensor.extent import FILL, Block, Extent, filled_with
 
 
 def as_elements(values: Any, dtype: DTypeLike, argument: str) -> Array:
@@ -61,7 +61,7 @@ def constant_fill(
     like: Array | None = None,
     source: Array | None = None,
     *,
-    extent: Extent,
+    extent: Block,
     value: Any = None,
     dtype: int | None = None,
     dtype_of_input: bool = False,
@@ -130,18 +130,17 @@ def _stored(array: Array, context: Context) -> Array:
 
 
 def _declare_given(name: str, own_type: DTypeLike, doc: str, *, obeys_dtype: bool = False) -> Operator:
-    def elements(values: Any, dtype: int | None) -> Array:
-        return as_elements(values, dtype_of(dtype) if obeys_dtype and dtype is not None else own_type, "values")
-
-    def shape(like: Array | None = None, *, extent: Extent, values: Any, dtype: int | None, context: Context) -> Array:
-        return _shaped(elements(values, dtype), extent.of(like))
+    def given(like: Array | None = None, *, extent: Block, values: Any, dtype: int | None, context: Context) -> Array:
+        elements = as_elements(values, dtype_of(dtype) if obeys_dtype and dtype is not None else own_type, "values")
+        whole = _shaped(elements, extent.whole(like))
+        return whole[extent.rows(like).start : extent.rows(like).stop] if extent.row_range else whole
 
     # The rule returns the real values, so that inference can follow a shape that is given this way.
-    @operator(name, shape=shape, from_shapes=(0,), **FILL)
+    @operator(name, shape=given, from_shapes=(0,), **FILL)
     def fill(
-        like: Array | None = None, *, extent: Extent, values: Any = (), dtype: int | None = None, context: Context
+        like: Array | None = None, *, extent: Block, values: Any = (), dtype: int | None = None, context: Context
     ) -> Array:
-        return _stored(_shaped(elements(values, dtype), extent.of(like)), context)
+        return _stored(given(like, extent=extent, values=values, dtype=dtype, context=context), context)
 
     fill.kernel.__doc__ = f"A tensor of the listed `values`, {doc}."
     return fill

@@ -14,9 +14,16 @@ from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.caffe2_pb2 import TensorProto
 from operators.proto.tensors import dtype_of
 from operators.tensor import twister
-from operators.tensor.extent import FILL, Extent, filled_with, shape_input
+from operators.tensor.extent import FILL, Block, Extent, filled_with, shape_input
 
 _FLOATS = filled_with(np.float32)
+
+
+def _drawn(context: Context, extent: Block, shape: Shape, dtype: DTypeLike, *draw: Any) -> Array:
+    """With a seed, a block has the numbers that the whole tensor has there."""
+    if extent.row_range and context.is_seeded:
+        twister.skip(context, extent.row_range[0] * math.prod(shape[1:]), *draw)
+    return twister.drawn(context, shape, dtype, *draw)
 
 
 def _check_interval(low: float, high: float, dtype: DTypeLike) -> None:
@@ -48,11 +55,11 @@ def _interval_traits(dtype: DTypeLike) -> dict[str, Any]:
 
 @operator("UniformFill", **_interval_traits(np.float32))
 def uniform_fill(
-    like: Array | None = None, *bounds: AnyReal, extent: Extent, min: float = 0.0, max: float = 1.0, context: Context
+    like: Array | None = None, *bounds: AnyReal, extent: Block, min: float = 0.0, max: float = 1.0, context: Context
 ) -> Array:
     """Floats drawn evenly between `min` and `max`, which may also come as a second and a third input."""
     shape, low, high = _interval(extent.of(like), np.float32, bounds, min, max)
-    return twister.drawn(context, shape, np.float32, twister.uniform, low, high)
+    return _drawn(context, extent, shape, np.float32, twister.uniform, low, high)
 
 
 def _like(total: Array, bound: Array) -> Array:
@@ -75,11 +82,11 @@ def _(g: Gradient) -> None:
 
 @operator("UniformIntFill", **_interval_traits(np.int32))
 def uniform_int_fill(
-    like: Array | None = None, *bounds: Index, extent: Extent, min: int = 0, max: int = 1, context: Context
+    like: Array | None = None, *bounds: Index, extent: Block, min: int = 0, max: int = 1, context: Context
 ) -> Array:
     """Integers drawn evenly from `min` to `max` inclusive, which may also come as a second and a third input."""
     shape, low, high = _interval(extent.of(like), np.int32, bounds, min, max)
-    return twister.drawn(context, shape, np.int32, twister.whole, low, high)
+    return _drawn(context, extent, shape, np.int32, twister.whole, low, high)
 
 
 @operator("Float16UniformFill", shape=lambda *, shape, **_: placeholder(shape, np.float16))
@@ -91,11 +98,11 @@ def float16_uniform_fill(*, shape: Ints = (), min: float = 0.0, max: float = 1.0
 
 @operator("GaussianFill", shape=_FLOATS, **FILL)
 def gaussian_fill(
-    like: Array | None = None, *, extent: Extent, mean: float = 0.0, std: float = 1.0, context: Context
+    like: Array | None = None, *, extent: Block, mean: float = 0.0, std: float = 1.0, context: Context
 ) -> Array:
     """Floats from a normal distribution."""
     require(std >= 0, f"'std' is {std}, but cannot be negative")
-    return twister.drawn(context, extent.of(like), np.float32, twister.normal, mean, std)
+    return _drawn(context, extent, extent.of(like), np.float32, twister.normal, mean, std)
 
 
 def _fan(shape: Shape, axis: int) -> int:
@@ -105,18 +112,18 @@ def _fan(shape: Shape, axis: int) -> int:
 
 
 @operator("XavierFill", shape=_FLOATS, **FILL)
-def xavier_fill(like: Array | None = None, *, extent: Extent, context: Context) -> Array:
+def xavier_fill(like: Array | None = None, *, extent: Block, context: Context) -> Array:
     """Floats drawn evenly within ±√(3 / fan-in), where the fan-in is the size without the first axis."""
     shape = extent.of(like)
     limit = math.sqrt(np.float32(3 / _fan(shape, 0)))
-    return twister.drawn(context, shape, np.float32, twister.uniform, -limit, limit)
+    return _drawn(context, extent, shape, np.float32, twister.uniform, -limit, limit)
 
 
 @operator("MSRAFill", shape=_FLOATS, **FILL)
-def msra_fill(like: Array | None = None, *, extent: Extent, context: Context) -> Array:
+def msra_fill(like: Array | None = None, *, extent: Block, context: Context) -> Array:
     """Normal floats of variance 2 / fan-out, where the fan-out is the size without the second axis."""
-    shape = extent.of(like)
-    return twister.drawn(context, shape, np.float32, twister.normal, 0.0, math.sqrt(2 / _fan(shape, 1)))
+    spread = math.sqrt(2 / _fan(extent.whole(like), 1))
+    return _drawn(context, extent, extent.of(like), np.float32, twister.normal, 0.0, spread)
 
 
 def _distinct(context: Context, count: int, low: int, high: int, avoided: Array) -> Array:

@@ -28,6 +28,11 @@ def drawn(context: Context, shape: Shape, dtype: DTypeLike, draw: Callable[..., 
     return y
 
 
+def skip(context: Context, count: int, draw: Callable[..., Array], *parameters: Any) -> None:
+    for start in range(0, count, _CHUNK):
+        draw(context, min(_CHUNK, count - start), *parameters)
+
+
 def _words(context: Context, count: int) -> Array:
     return context.random.integers(2**32, size=count, dtype=np.uint32)
 

@@ -131,7 +131,8 @@ def decode_operator(op: OperatorDef, net: NetDef | None = None, repeat: int = -1
         raise _error(_title(kind, inputs, outputs), str(problem), origin) from None
     if not op.is_gradient_op:
         _warn_of_unread(operator, arguments, origin)
-    seed = option.random_seed if option.HasField("random_seed") else None
+    seeded = option if net is None or option.HasField("random_seed") else net.device_option
+    seed = seeded.random_seed if seeded.HasField("random_seed") else None
     return Node(operator, inputs, outputs, keywords, gpu, seed, origin, tuple(op.control_input), inner)
 
 

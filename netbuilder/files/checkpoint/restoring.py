@@ -45,7 +45,7 @@ def _check_complete(contents: Contents, saved: set[str]) -> None:
         raise BadInput(f"the model has none of its blobs, such as '{min(saved)}': is it another model's?")
 
 
-def _install(workspace: Workspace, name: str, value: Any) -> None:
+def install(workspace: Workspace, name: str, value: Any) -> None:
     blob = workspace.create_blob(name)
     blob.replace(value)
     blob.unplaced = True  # it goes to the device of its first reader
@@ -59,7 +59,7 @@ def _array_changes(file: ArrayFile, name: str, value: Any, fixed: bool, workspac
     if fixed and value is not None:
         raise BadInput(f"its '{name}' is {dtype}{list(shape)}, but the model's is {describe(value)}")
     array = allocate(shape, dtype)
-    return [functools.partial(file.read_into, name, array), functools.partial(_install, workspace, name, array)]
+    return [functools.partial(file.read_into, name, array), functools.partial(install, workspace, name, array)]
 
 
 def _object_change(name: str, value: Any, state: State) -> Change:
@@ -100,7 +100,7 @@ def blob_changes(
         if name in file.entries:
             changes += _array_changes(file, name, value, name in fixed, workspace)
         elif name in state["texts"]:
-            changes.append(functools.partial(_install, workspace, name, state["texts"][name]))
+            changes.append(functools.partial(install, workspace, name, state["texts"][name]))
         elif name in state["objects"]:
             changes.append(_object_change(name, value, state["objects"][name]))
     file.verify(name for name in contents.all() if name in file.entries)

@@ -1,10 +1,7 @@
 """Writes an exported model, with its weights in a second file if need be. A failure leaves the previous one whole."""
 
 import contextlib
-import mmap
 import os
-import re
-import secrets
 import shutil
 from pathlib import Path
 from typing import BinaryIO
@@ -15,11 +12,11 @@ from google.protobuf.message import DecodeError
 
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE, PRODUCER, Draft
 from operators.core.files.atomic import FileError, FilePath, atomic_write
+from operators.core.files.generations import Family, new_generation
 from operators.core.files.messages import MAX_MESSAGE
 
 _ALIGNMENT = 4096  # lets a runtime map the weights into memory
 _LEAST_EXTERNAL = 1024  # bytes; shape inference cannot read the small constants from another file
-_DATA_NAME = re.compile(r".+\.[0-9a-f]{8}\.data")
 _MODEL_START = b"\x08"  # the tag of ir_version, which protobuf writes first
 
 
@@ -45,10 +42,13 @@ def _may_be_model(path: Path) -> bool:
         return file.read(1) == _MODEL_START
 
 
+_DATA = Family("data", _may_be_model)
+
+
 def _own_data(target: Path) -> set[str]:
     """The files that we wrote for the model at `target`. None, if that model will live on under another name."""
     with contextlib.suppress(OSError, DecodeError, UnicodeDecodeError):
-        names = set(filter(_DATA_NAME.fullmatch, os.listdir(target.parent)))
+        names = set(filter(_DATA.generation_of, os.listdir(target.parent)))
         if names and _may_be_model(target) and target.stat().st_nlink == 1:
             model = onnx.ModelProto.FromString(target.read_bytes())
             listed = {entry.value for tensor in model.graph.initializer for entry in tensor.external_data}
@@ -57,33 +57,18 @@ def _own_data(target: Path) -> set[str]:
     return set()
 
 
-def _remove_unused(names: set[str], target: Path) -> None:
-    """Spares what any model in the folder names, such as a copy of the old one, and everything if one is unreadable."""
-    with contextlib.suppress(OSError):
-        for path in [target, *target.parent.iterdir()]:
-            if names and _may_be_model(path):
-                with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                    names = {name for name in names if content.find(os.fsencode(name)) < 0}
-        for name in names:
-            (target.parent / name).unlink(missing_ok=True)
-
-
 def save(draft: Draft, path: FilePath, external_data: bool = False) -> None:
     """Two files cannot be replaced at once, so the weights get a new name, and the old ones go last."""
     target = Path(os.path.realpath(path))
-    ours = _own_data(target)
-    try:
-        with atomic_write(path) as file:
-            if external_data or draft.size > LARGEST_MESSAGE:
-                data = target.with_name(f"{target.name}.{secrets.token_hex(4)}.data")
-                ours.add(data.name)
-                with atomic_write(data) as weights:
-                    if target.exists():
-                        shutil.copymode(target, weights.name)  # a private model's weights are private too
-                    _move_weights(draft, weights, data.name)
-            if draft.size > MAX_MESSAGE:
-                cause = "its nodes, strings and small tensors take more than the 2 GB that one ONNX file holds"
-                raise FileError(f"cannot write '{os.fspath(path)}': {cause}")
-            file.write(draft.whole().SerializeToString())
-    finally:
-        _remove_unused(ours, target)
+    with _DATA.saving(target.parent) as claim, atomic_write(path) as file:
+        if external_data or draft.size > LARGEST_MESSAGE:
+            claim([name := _DATA.name(target.name, new_generation())])
+            with atomic_write(target.with_name(name)) as weights:
+                if target.exists():
+                    shutil.copymode(target, weights.name)  # a private model's weights are private too
+                _move_weights(draft, weights, name)
+        if draft.size > MAX_MESSAGE:
+            cause = "its nodes, strings and small tensors take more than the 2 GB that one ONNX file holds"
+            raise FileError(f"cannot write '{os.fspath(path)}': {cause}")
+        file.write(draft.whole().SerializeToString())
+        claim(_own_data(target))

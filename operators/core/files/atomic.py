@@ -2,15 +2,18 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from operators.core.errors import BadInput
 
 FilePath = str | os.PathLike[str]
+
+_KEPT_OF_NAME = 48  # characters, so that a draft's name is never too long
 
 
 class FileError(BadInput):
@@ -47,7 +50,7 @@ def drafting(path: FilePath, through_link: bool = True) -> Iterator[Draft]:
     """A draft that has not been installed is removed when the block ends. A kill leaves it, as a `.partial` file."""
     given, process = Path(path), os.getpid()
     target = Path(os.path.realpath(given)) if through_link else Path(os.path.realpath(given.parent), given.name)
-    draft = Draft(target.with_name(f".{target.name[:48]}.{secrets.token_hex(6)}.partial"), target)
+    draft = Draft(target.with_name(f".{target.name[:_KEPT_OF_NAME]}.{secrets.token_hex(6)}.partial"), target)
     try:
         if target.exists() and not target.is_file():
             raise unwritable(path, "it is not a regular file")
@@ -70,6 +73,13 @@ def atomic_write(path: FilePath, through_link: bool = True) -> Iterator[BinaryIO
         with draft.writing() as file:
             yield file
         draft.install()
+
+
+def drafts_among(paths: Iterable[Path], names: Iterable[str]) -> list[Path]:
+    """What killed writes of these files have left. A name that a draft would shorten cannot be told from others."""
+    whole = {name for name in names if len(name) <= _KEPT_OF_NAME}
+    found = {path: re.fullmatch(r"\.(.+)\.[0-9a-f]{12}\.partial", path.name) for path in paths}
+    return [path for path, draft in found.items() if draft and draft[1] in whole]
 
 
 def flush_folder(folder: Path) -> None:

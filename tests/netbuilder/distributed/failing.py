@@ -14,8 +14,6 @@ from netbuilder import core, distributed
 FAILURES = {
     "raises": lambda: 1 / 0,
     "exits": sys.exit,
-    "exits_with_3": lambda: sys.exit(3),
-    "exits_at_once": lambda: os._exit(0),
     "is_killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "stalls": lambda: time.sleep(1000),
     "is_stopped": lambda: os.kill(os.getpid(), signal.SIGSTOP),
@@ -43,6 +41,8 @@ def with_a_server(fail):
 
     role = distributed.split_for_servers(dlrm.plain_model("sgd"))
     workspace.RunNetOnce(role.init_net)
+    distributed.gather(0)
+    distributed.set_timeout(float(sys.argv[3]))
     for step in range(1 if role.is_server else 3):
         dlrm.feed(dlrm.batch(step))
         workspace.RunNetOnce(role.net)

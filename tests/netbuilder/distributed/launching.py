@@ -19,9 +19,12 @@ MPIEXEC = Path(sys.executable).with_name("mpiexec")
 # Settings for the `mpich` wheel. TCP goes through libfabric, because its UCX misreads loopback addresses.
 SHARED_MEMORY = {"UCX_TLS": "self,sm"}
 TCP_ON_LOOPBACK = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "MPIR_CVAR_NOLOCAL": "1"}
+ON_THIS_HOST = "-localhost", "127.0.0.1"
 
 
-def launch(ranks, *arguments, transport=SHARED_MEMORY, cwd=ROOT, timeout=240, **variables):
+def launch(
+    ranks, *arguments, transport=SHARED_MEMORY, cwd=ROOT, timeout=240, within=(), options=ON_THIS_HOST, **variables
+):
     """Runs `python arguments` on each rank. A variable given as None is unset."""
     if not (MPIEXEC.exists() and importlib.util.find_spec("mpi4py")):
         complain = pytest.fail if os.environ.get("CI") else pytest.skip
@@ -29,7 +32,7 @@ def launch(ranks, *arguments, transport=SHARED_MEMORY, cwd=ROOT, timeout=240, **
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     usual = {"OMP_NUM_THREADS": "1", "NETBUILDER_MPI_TIMEOUT": "120", "PYTHONPATH": path}
     environment = {k: v for k, v in {**os.environ, **usual, **transport, **variables}.items() if v is not None}
-    command = [MPIEXEC, "-localhost", "127.0.0.1", "-n", str(ranks), sys.executable, *map(str, arguments)]
+    command = [*within, MPIEXEC, *options, "-n", str(ranks), sys.executable, *map(str, arguments)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=cwd, env=environment, text=True, **pipes) as job:
         try:

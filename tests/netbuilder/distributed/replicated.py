@@ -12,6 +12,8 @@ from netbuilder.distributed import rank, size
 from tests.netbuilder.distributed import dlrm
 from workspace.current import current
 
+BY_ROWS = {"shard_embeddings": "rows", "split_above": 0}
+
 
 def parallelized(forward, devices=(0,), gpu=False, build=data_parallel_model.Parallelize, **options):
     model = model_helper.ModelHelper("replicated")
@@ -40,13 +42,24 @@ def train(model, steps=range(dlrm.STEPS), batch=dlrm.batch, compiled=False, bloc
         data_parallel_model.RunNet(model, block)
 
 
+def whole(model, name):
+    """A blob of the first device, with every rank's rows if it is split."""
+    value, is_split = (
+        workspace.FetchBlob(prefixes(model)[0] + name),
+        prefixes(model)[0] + name in model._replicas.split_rows,
+    )
+    return np.concatenate(distributed.gather(value)) if is_split else value
+
+
 def assert_equal_to(model, expected, absent=()):
     """Each blob that is here is near what was expected, and those that all ranks have are the same to the bit."""
     for name, value in expected.items():
         copies = (
             [name] if workspace.HasBlob(name) else list(filter(workspace.HasBlob, (p + name for p in prefixes(model))))
         )
-        found = workspace.FetchBlobs(copies)
+        found = (
+            [whole(model, name)] if model._replicas.split_rows.keys() & set(copies) else workspace.FetchBlobs(copies)
+        )
         for each in found:
             assert_allclose(each, value, **dlrm.TOLERANCE, err_msg=name)
         everyones = [each.tobytes() for some in distributed.gather(np.array(found)) for each in some]

@@ -9,7 +9,7 @@ import pytest
 
 import workspace
 from netbuilder import core, distributed, model_helper
-from netbuilder.distributed import generations
+from netbuilder.distributed import manifests
 from operators import NetError
 from tests.support.files import die_at, in_child, on_linux
 
@@ -77,8 +77,10 @@ def test_another_programs_manifest_is_not_replaced(model, content):
 
 
 def test_the_files_of_a_save_that_is_under_way_stay(model):
-    with generations.under_way(Path("run"), "0" * 12):
-        (theirs := Path("run", f"rank-0.{'0' * 12}.safetensors")).touch()
+    os.mkdir("run")
+    with manifests.PARTS.saving(Path("run")) as claim:
+        claim([(theirs := Path("run", f"rank-0.{'0' * 12}.safetensors")).name])
+        theirs.touch()
         save(model, 1)
         assert theirs.exists()
     assert not theirs.exists() and restored(model) == 1

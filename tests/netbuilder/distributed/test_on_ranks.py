@@ -5,8 +5,12 @@ import pytest
 from tests import gpu_on_host
 from tests.netbuilder.distributed.launching import assert_passes, checks_in
 
-TRAINING = checks_in("data_parallel", "sharded", "served")
-ON_THREE = [check for check in TRAINING if not any(word in check for word in ("adam", "damaged", "user", "hands_out"))]
+TRAINING = checks_in("data_parallel", "sharded", "rows", "served")
+ON_THREE = [
+    check
+    for check in TRAINING
+    if not any(word in check for word in ("adam", "damaged", "user", "hands_out", "refused", "ever_holds"))
+]
 OVER_TCP = ["transport.check_the_data_crosses_loopback", *(check for check in TRAINING if ".check_sgd" in check)]
 ON_GPUS = checks_in("gpus")
 

@@ -1,5 +1,6 @@
 """data_parallel_model on the devices of one process: CPU replicas, and two GPUs on the stand-in."""
 
+import json
 import shutil
 import sys
 
@@ -12,6 +13,7 @@ from netbuilder import core, data_parallel_model, distributed, model_helper, opt
 from operators import NetError
 from tests import gpu_on_host
 from tests.netbuilder.distributed import dlrm, replicated
+from tests.netbuilder.distributed.on_ranks.rows import STORED_BY_ROWS
 from tests.netbuilder.distributed.on_ranks.sharded import STORED
 from tests.netbuilder.distributed.replicated import assert_equal_to, parallel_dlrm, parallelized, train
 from tests.workspace.devices.conftest import cupy as cupy
@@ -114,7 +116,7 @@ def test_one_plain_process_carries_on_from_the_stored_checkpoint_of_two_ranks():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "format version 2.*upgrade"),
+        ('"format_version": 1', '"format_version": 3', "format version 3.*upgrade"),
         ('"parts": [', '"parts": [[', "is damaged"),
         ('"file": "rank-1', '"file": "../rank-1', "is damaged"),
         ('"file": "rank-1', '"file": "rank-7', "rank-7"),
@@ -166,3 +168,38 @@ def test_without_a_gpu_the_error_says_what_to_do(monkeypatch):
         parallelize()
     with gpu_on_host.installed(devices=0), pytest.raises(NetError, match=r"found no GPU.*use Parallelize_CPU"):
         parallelize()
+
+
+def test_blocks_of_rows_restore_whole_into_a_model_without_an_init_net():
+    model = model_helper.ModelHelper("served", init_params=False)
+    table = model.create_param("twice", [17, dlrm.WIDTH], None)
+    found = []
+    for folder in STORED, STORED_BY_ROWS:
+        workspace.ResetWorkspace()
+        distributed.restore_checkpoint(model, folder)
+        found.append(workspace.FetchBlob(table))
+    np.testing.assert_allclose(*found, **dlrm.TOLERANCE)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [([6, 11, 17], "lacks row 5 of 'cpu_0/twice'"), ([5, 12, 17], "does not match"), ([5, 11.0, 17], "is damaged")],
+)
+def test_blocks_that_do_not_make_a_table_are_refused(tmp_path, rows, message):
+    manifest = shutil.copytree(STORED_BY_ROWS, tmp_path / "copy") / "manifest.json"
+    listed = json.loads(manifest.read_text())
+    listed["parts"][1]["rows"]["cpu_0/twice"] = rows
+    manifest.write_text(json.dumps(listed))
+    before = workspace.FetchBlobs((model := parallel_dlrm("adagrad")).params)
+    with pytest.raises(NetError, match=message):
+        distributed.restore_checkpoint(model, manifest.parent)
+    assert all(map(np.array_equal, before, workspace.FetchBlobs(model.params)))
+
+
+def test_a_nets_seed_reaches_operators_under_a_device_scope():
+    def forward(model, loss_scale):
+        model.param_init_net.Proto().device_option.random_seed = 3
+        return [model.param_init_net.UniformFill([], "x", shape=[2])]
+
+    parallelized(forward)
+    np.testing.assert_allclose(workspace.FetchBlob("cpu_0/x"), [0.00426352, 0.10556936], atol=1e-8)  # Caffe2's

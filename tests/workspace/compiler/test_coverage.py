@@ -37,11 +37,11 @@ NEVER = {
     """,
     "it sorts": """
         CollectAndDistributeFpnRpnProposals CollectRpnProposals DistributeFpnProposals Find GenerateProposals
-        GenerateProposalsCPP LambdaRankNdcg LengthsTopK MergeIdLists ONNXNonMaxSuppression Quantile
+        GenerateProposalsCPP LambdaRankNdcg LengthsTopK MergeIdLists ONNXNonMaxSuppression PartitionIds Quantile
     """,
     "it loops in Python": "DeformConv DeformConvGradient InferenceLSTM ViterbiPath",
     "it hands a tensor to a function that cannot be traced": """
-        PSRoIPool RoIAlign RoIAlignGradient RoIAlignRotated RoIAlignRotatedGradient RoIPool RoIPoolF
+        PSRoIPool PartitionBags RoIAlign RoIAlignGradient RoIAlignRotated RoIAlignRotatedGradient RoIPool RoIPoolF
     """,
     "it needs a value that it has computed": "PairWiseLoss PairWiseLossGradient SparseToDenseMask",
     "one of its blobs shares memory with another": "Alias AliasWithName rnn_internal_apply_link",

@@ -37,6 +37,8 @@ SAMPLES = [
     *(sample("ONNXResize", _IMAGE, _NONE, _NONE, ints(2, 4, 9, 20), mode=mode) for mode in ("nearest", "cubic")),
     *(sample("ONNXPad", _X, ints(1, 2, -1, 3), ints(), mode=mode) for mode in ("constant", "reflect")),
     *(sample("ONNXPut", _X, floats(6), _IDS, reduction=reduction) for reduction in ("none", "add", "mean")),
+    sample("PartitionIds", floats(3, 2), _IDS, outputs=4, rows=6, parts=2, part=0),
+    sample("PartitionBags", _LENGTHS, ints(3, 3), ints(1, 4, 5, 0, 2, 3), outputs=5),
     sample("ONNXAcosh", _X + 1),
     sample("ONNXMod", _X, floats(20), fmod=True),
     sample("ONNXCast", _X * 99, to="uint32"),

@@ -17,14 +17,16 @@ from netbuilder.onnx.exporting.tracing import (
     constant,
     emit,
 )
+from operators.core.checks import require
 from operators.core.registry import find
 from operators.core.types import Ints
 from operators.proto.tensors import dtype_of
-from operators.tensor.extent import Extent
+from operators.tensor.extent import Block, Extent
 from operators.tensor.fills import as_elements
 
 
 def _sizes(extent: Extent, like: Value | None) -> list[Size]:
+    require(not getattr(extent, "row_range", ()), "a fill of some rows only cannot be exported")
     if like is None:
         return list(extent.shape)
     return [*(t.sizes_in(like) if extent.input_as_shape else like.dims), *extent.extra_shape]
@@ -60,7 +62,7 @@ rule("Float16ConstantFill")(lambda shape, value: t.full(shape, value, np.float16
 def _declare_given(name: str) -> None:
     @rule(name)
     def given(like: Value | None = None, *, extent: Extent, values: Any, dtype: int | None) -> Value:
-        listed = Extent(shape=(len(values) if isinstance(values, (tuple, np.ndarray)) else 1,))
+        listed = Block(shape=(len(values) if isinstance(values, (tuple, np.ndarray)) else 1,))
         elements = find(name).shape(extent=listed, values=values, dtype=dtype, context=None)  # type: ignore[misc]
         return t.reshape(constant(elements), _sizes(extent, like))
 

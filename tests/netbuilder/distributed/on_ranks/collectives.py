@@ -36,7 +36,7 @@ def total(*arguments):
 
 
 def check_allreduce_of_every_type_and_shape():
-    for shape in (), (0, 3), (6, 2), (300_000,):
+    for shape in (), (0, 3), (6, 2), (5, 11), (300_000,):
         for dtype in "f2", "f4", "f8", "i1", "u1", "i2", "i4", "i8":
             if shape == (300_000,) and dtype != "f4":
                 continue

@@ -11,12 +11,12 @@ import workspace
 from netbuilder import core, distributed
 from netbuilder.distributed import rank, size
 from operators.cuda.runtime import gpu_holding
-from operators.mpi import gpu_sums
+from operators.mpi.job import current_job
 from tests import gpu_on_host
 from tests.gpu_on_host import machine, nccl, streams
 from tests.netbuilder.distributed import dlrm
 from tests.netbuilder.distributed.on_ranks.sharded import STORED
-from tests.netbuilder.distributed.replicated import assert_equal_to, parallel_dlrm, train
+from tests.netbuilder.distributed.replicated import BY_ROWS, assert_equal_to, parallel_dlrm, train
 from tests.support.gpus import gpu
 from workspace.current import current
 
@@ -41,8 +41,10 @@ _sums_by_nccl = []
 @contextlib.contextmanager
 def _gpus():
     _sums_by_nccl.clear()
+    for name in "world", "common_world":
+        current_job().channel(name).gpu_rings.clear()
     with gpu_on_host.installed(devices=size()) as cupy, gpu_on_host.counting() as counted:
-        with mock.patch.object(cupy.cuda.nccl, "NcclCommunicator", _Communicator), mock.patch.dict(gpu_sums._rings):
+        with mock.patch.object(cupy.cuda.nccl, "NcclCommunicator", _Communicator):
             yield
         workspace.ResetWorkspace()
     assert counted.faults == []
@@ -74,9 +76,9 @@ def check_sums_go_by_nccl_only_between_different_gpus():
 
 def check_sharded_and_replicated_training_carry_on_from_a_checkpoint():
     expected = dlrm.trained_alone("adagrad")
-    for sharded in True, False:
+    for options in {"shard_embeddings": True}, BY_ROWS, {}:
         with _gpus():
-            model = parallel_dlrm("adagrad", gpu=True, devices=None, shard_embeddings=sharded)
+            model = parallel_dlrm("adagrad", gpu=True, devices=None, **options)
             assert model.GetDevices() == [rank()]
             train(model, range(distributed.restore_checkpoint(model, STORED)["step"], 17))
             distributed.save_checkpoint(model, "from_gpus")

@@ -75,7 +75,7 @@ def check_a_test_model_reads_the_same_shards():
     assert workspace.FetchBlob("cpu_0/loss") == before
 
 
-def _carries_on_from(folder, **options):
+def carries_on_from(folder, **options):
     workspace.ResetWorkspace()
     model = parallel_dlrm("adagrad", **options)
     train(model, range(distributed.restore_checkpoint(model, folder)["step"], dlrm.STEPS))
@@ -84,7 +84,7 @@ def _carries_on_from(folder, **options):
 
 
 def check_the_stored_checkpoint_restores_on_any_number_of_ranks():
-    _carries_on_from(STORED, shard_embeddings=True)
+    carries_on_from(STORED, shard_embeddings=True)
 
 
 def check_a_checkpoint_resumes_bit_for_bit_and_replaces_the_last():
@@ -98,9 +98,9 @@ def check_a_checkpoint_resumes_bit_for_bit_and_replaces_the_last():
     assert holders == [[0], [1]]
     train(model, range(6, dlrm.STEPS))
     straight = workspace.FetchBlobs(model.params)
-    resumed = workspace.FetchBlobs(_carries_on_from("saved", shard_embeddings=True).params)
+    resumed = workspace.FetchBlobs(carries_on_from("saved", shard_embeddings=True).params)
     assert all(map(np.array_equal, straight, resumed))
-    _carries_on_from("saved", devices=[1, 0])
+    carries_on_from("saved", devices=[1, 0])
 
 
 def check_a_save_that_fails_on_one_rank_leaves_the_last_whole():
