@@ -79,6 +79,7 @@ class Segment:
         facts = Facts(known.plans[self._start] < _PLANS_THAT_MAY_FIX, known.last_fixed)
         symbols = Symbols(past, facts)
         trace = Trace(facts, symbols.shape_of, HAS_HALVES, may_ask_host=True)
+        trace.xp.multiplies_bytes = True
         try:
             for step in steps:
                 if step in known.refusals:

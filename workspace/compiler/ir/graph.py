@@ -20,6 +20,8 @@
 | row, given | a table; a tensor with a row for each id | what a rule is called with |
 | call | arrays | a `Call` |
 | opaque | arrays | a host function. It is computed only for a fetch |
+
+In a product of int32, each element is four codes, unsigned on the left and signed on the right, and all are summed.
 """
 
 import math

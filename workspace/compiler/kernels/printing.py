@@ -76,6 +76,9 @@ class Printer:
         if start.dtype != dtype:
             if x.ahead and not (at.base.lanes or at.offsets):  # a row's scale may lie in a line past its codes
                 self._prefetch(x, start, point, 1)
+            step = dtype.itemsize // start.dtype.itemsize
+            if at.offsets and not at.base.lanes and at.offsets == tuple(range(0, step * len(at.offsets), step)):
+                return (start + at.base).of(dtype).load(len(at.offsets), x.is_steady)
             values = [pointer.of(dtype).load(steady=x.is_steady) for pointer in self._pointers(start, at)]
             return vector(values) if at.base.lanes or at.offsets else values[0]
         low, high = min(at.offsets, default=0), max(at.offsets, default=0)

@@ -10,7 +10,7 @@ from workspace.compiler.cpu.launch import Kernel, Launch
 from workspace.compiler.cpu.llvm import Pointer, Value, Variable, as_long_as, call, constant, least, loop, select, when
 from workspace.compiler.ir.loops import Axes, Buffer, Matrices, Product
 from workspace.compiler.ir.sizes import Dim, Size, common_factor, hint, rounded_up, same
-from workspace.compiler.kernels import tiles, zero_skipping
+from workspace.compiler.kernels import byte_products, tiles, zero_skipping
 from workspace.compiler.kernels.tiles import lanes_of
 
 _DEPTH = 256  # of one pass. It fixes the order of summation, so it depends on nothing.
@@ -236,6 +236,8 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
         lanes_of(dtype),
     )
     height, vectors = tiles.tile_shape(_up(hint(n), lanes))
+    if work.out.dtype == np.int32 and not byte_products.is_one_instruction():
+        height = min(height, _SHORT)  # the halves of the words need registers too
     panel, stacks, b_bytes = vectors * lanes, hint(batches) * shares, hint(n * k) * size
     rest = n % panel
     last_vectors = next(count for count in range(1, vectors + 1) if rest <= count * lanes)

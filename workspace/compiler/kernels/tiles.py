@@ -5,6 +5,7 @@ may be any view, such as the windows of an image, and is never copied out. The r
 [depth, panel] elements, which lie `room` lines apart.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from workspace.compiler.cpu.host import REGISTERS, VECTOR_BYTES
 from workspace.compiler.cpu.llvm import Pointer, Value, Variable, constant, intrinsic, least, loop, when
+from workspace.compiler.kernels.byte_products import add_products
 
 VECTORS = (
     4 if REGISTERS == 32 else 2
@@ -57,13 +59,14 @@ def tile_sums(
 ) -> list[list[Variable]]:
     """The registers of a tile. `element` finds the k-th of a row of A."""
     lanes = lanes_of(b.dtype.char)
+    multiply_add = add_products if b.dtype == np.int32 else functools.partial(intrinsic, "fmuladd")
     sums = [[Variable(constant(0, b.dtype, lanes)) for _ in range(vectors)] for _ in rows]
     for k in loop(0, depth):
         right = [(b + k * line + j * lanes).load(lanes) for j in range(vectors)]
         for start, row in zip(rows, sums):
             left = element(start, k).load()
             for factor, cell in zip(right, row):
-                cell.value = intrinsic("fmuladd", left, factor, cell.value)
+                cell.value = multiply_add(left, factor, cell.value)
     return sums
 
 

@@ -202,7 +202,7 @@ class Lowering:
             right.joined(batch + depth),
             right.joined(batch, batch + depth),
         )
-        if _is_better_swapped(first, second):
+        if node.dtype.kind == "f" and _is_better_swapped(first, second):
             self._add(Product(second, first, swapped := Buffer(node.size, node.dtype), 1, False))
             loops = row, column = Var(first.lines[0][0]), Var(second.lines[0][0])
             value = load(Access(swapped, Affine(0, ((row, 1), (column, row.extent)))))

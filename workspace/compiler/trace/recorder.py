@@ -32,6 +32,8 @@ def traces(*functions: Any) -> Callable[[Rule], Rule]:
 
 
 class Recorder:
+    multiplies_bytes = False  # the back end has the product of int32
+
     def __init__(self, facts: Facts, has_halves: bool, may_ask_host: bool = False) -> None:
         """`may_ask_host`: whoever runs the plan attends to its `draws` and `measures`."""
         self.may_ask_host = may_ask_host

@@ -12,7 +12,7 @@ from workspace.blob import Blob, Sharing
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, need
 from workspace.compiler.ir.graph import VIEWS, Node
 from workspace.compiler.ir.sizes import Dims, Facts, hint
-from workspace.compiler.trace import arithmetic, contractions, orders, rearranging, windows  # noqa: F401  they declare their rules
+from workspace.compiler.trace import arithmetic, contractions, integers, orders, rearranging, windows  # noqa: F401  they declare their rules
 from workspace.compiler.trace.counters import Unseen
 from workspace.compiler.trace.recorder import Recorder
 from workspace.compiler.trace.rows import UNKNOWN

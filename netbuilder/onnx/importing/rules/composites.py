@@ -6,7 +6,7 @@ from netbuilder.onnx.importing.registry import rule
 
 
 @rule(
-    """AffineGrid Attention BlackmanWindow CausalConvWithState Celu CenterCropPad DynamicQuantizeLinear GeGLU
+    """AffineGrid Attention BlackmanWindow CausalConvWithState Celu CenterCropPad GeGLU
     GroupedMatMul HammingWindow HannWindow HardSwish LinearAttention LogCumSumExp MeanVarianceNormalization
     NegativeLogLikelihoodLoss Pack RMSNormalization RotaryEmbedding Shrink SoftmaxCrossEntropyLoss SwiGLU Swish
     Unpack""",

@@ -9,7 +9,7 @@ from netbuilder.onnx.importing.rules.elementwise import extreme
 from operators.vision.window import LegacyPad
 
 
-def _window(n: Node, weights: Value) -> dict[str, Any]:
+def window_of(n: Node, weights: Value) -> dict[str, Any]:
     sizes = (weights.shape or ())[2:]
     kernel = n["kernel_shape"] or (sizes if sizes and None not in sizes else None)
     return {"kernels": kernel, **n.attributes("strides dilations group")}
@@ -36,7 +36,7 @@ def _padded_same_lower(n: Node, x: Value, weights: Value) -> Value:
 
 
 def convolved(n: Node, x: Value, weights: Value, *bias: Value) -> Value:
-    window, auto_pad = _window(n, weights), n["auto_pad"]
+    window, auto_pad = window_of(n, weights), n["auto_pad"]
     if auto_pad == "SAME_LOWER":
         return n.Conv(_padded_same_lower(n, x, weights), weights, *bias, **window)
     if auto_pad == "SAME_UPPER":
@@ -66,7 +66,7 @@ def _crops(n: Node, full: Value, weights: Value, rank: int) -> tuple[Value, Valu
 @rule("ConvTranspose", "the same; before ONNXPad for output_shape and SAME padding")
 def conv_transpose(n: Node) -> Value:
     x, weights, *bias = n.operands
-    window, extra = _window(n, weights), n["output_padding"] or []
+    window, extra = window_of(n, weights), n["output_padding"] or []
     fits = all(adj < stride for adj, stride in zip(extra, n["strides"] or [1] * len(extra)))
     if fits and not n["output_shape"] and not n["auto_pad"].startswith("SAME"):
         return n.ConvTranspose(x, weights, *bias, pads=n["pads"], adjs=extra or None, **window)

@@ -1,13 +1,19 @@
-"""Quantised models. Integer products are computed in float64, which is exact for them."""
+"""Quantised models. Codes of 8 bits have operators of their own, and the rarer types are spelt out."""
+
+from typing import Any
 
 import ml_dtypes
+from onnx import TensorProto
 
-from netbuilder.onnx.importing.element_types import DOUBLE, FLOAT, INT32, UINT8, carrier, declared_dtype
+from netbuilder.onnx.importing.element_types import FLOAT, INT32, UINT8, carrier, declared_dtype
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
 from netbuilder.onnx.importing.rules.casts import converted
-from netbuilder.onnx.importing.rules.convolution import convolved
+from netbuilder.onnx.importing.rules.convolution import window_of
+from operators.vision.window import LegacyPad
+
+_BYTES = (UINT8, TensorProto.INT8)
 
 
 def _spread(n: Node, values: Value, like: Value, elem_type: int, axis: int | None = None) -> Value:
@@ -28,49 +34,57 @@ def _quantised(n: Node, steps: Value, zero: Value | None, elem_type: int) -> Val
     return converted(n, y, elem_type)
 
 
-@rule("QuantizeLinear", "Div, ONNXRound, Add, Clip, Cast; ONNXSpread for more than one scale")
+@rule("QuantizeLinear", "ONNXQuantizeLinear; maps for blocks and other types")
 def quantise(n: Node) -> Value:
     x, scale, zero = n.x, n.operands[1], n.input(2)
     precision = n["precision"] or (scale.elem_type if scale.kind == "f" else FLOAT)
-    steps = n.cast(n.Div(n.cast(x, precision), _spread(n, scale, x, precision)), FLOAT)
     elem_type = n["output_dtype"] or (zero.elem_type if zero else UINT8)
+    if elem_type in _BYTES and precision == FLOAT and not n["block_size"]:
+        inputs = n.cast(x, FLOAT), n.cast(scale, FLOAT), zero or n.constant(0, elem_type)
+        return n.typed(n.ONNXQuantizeLinear(*inputs, axis=n["axis"]), elem_type)
+    steps = n.cast(n.Div(n.cast(x, precision), _spread(n, scale, x, precision)), FLOAT)
     return _quantised(n, steps, zero and _spread(n, zero, x, FLOAT), elem_type)
 
 
-@rule("DequantizeLinear", "Cast, Sub, Mul; ONNXSpread for more than one scale")
+@rule("DequantizeLinear", "ONNXDequantizeLinear; maps for blocks and other types")
 def dequantise(n: Node) -> Value:
     x, scale, zero = n.x, n.operands[1], n.input(2)
+    if x.elem_type in (*_BYTES, INT32) and not n["block_size"]:
+        y = n.typed(n.ONNXDequantizeLinear(*n.operands, axis=n["axis"]), FLOAT)
+        return n.cast(y, n["output_dtype"] or scale.elem_type)
     steps = n.cast(x, FLOAT) if zero is None else n.Sub(n.cast(x, FLOAT), _spread(n, zero, x, FLOAT))
     return n.cast(n.Mul(steps, _spread(n, scale, x, FLOAT)), n["output_dtype"] or scale.elem_type)
 
 
-def _against(n: Node, values: Value, like: Value, axis: int, elem_type: int = DOUBLE) -> Value:
-    """A matrix product's scales and zero points broadcast by themselves unless they are vectors."""
-    return n.cast(values, elem_type) if (values.rank or 0) > 1 else _spread(n, values, like, elem_type, axis)
+@rule("DynamicQuantizeLinear", "ONNXDynamicQuantizeLinear")
+def quantise_by_range(n: Node) -> list[Value]:
+    return list(map(n.typed, n.emit("ONNXDynamicQuantizeLinear", n.x), (UINT8, FLOAT, UINT8)))
 
 
-def _integer_product(n: Node, a: Value, a_zero: Value | None, b: Value, b_zero: Value | None) -> Value:
-    is_convolution = "Conv" in n.op_type
-    left, right = (
-        n.cast(x, DOUBLE) if zero is None else n.Sub(n.cast(x, DOUBLE), _against(n, zero, x, axis))
-        for x, zero, axis in zip((a, b), (a_zero, b_zero), (1, 0) if is_convolution else (-2, -1))
-    )
-    left.shape, right.shape = a.shape, b.shape
-    return convolved(n, left, right) if is_convolution else n.ONNXMatMul(left, right)
+def _sliding(n: Node, weights: Value) -> dict[str, Any]:
+    if "Conv" not in n.op_type:
+        return {}
+    if n["auto_pad"].startswith("SAME"):
+        return window_of(n, weights) | {"legacy_pad": LegacyPad.SAME, "pads_first": "LOWER" in n["auto_pad"] or None}
+    return window_of(n, weights) | {"pads": None if n["auto_pad"] == "VALID" else n["pads"]}
 
 
-@rule("ConvInteger MatMulInteger", "Conv or ONNXMatMul in float64")
+@rule("ConvInteger MatMulInteger", "its name after ONNX")
 def integer_product(n: Node) -> Value:
-    return n.cast(_integer_product(n, n.x, n.input(2), n.operands[1], n.input(3)), INT32)
+    a, b = n.operands[:2]
+    zeros = [n.input(2) or n.constant(0, a.elem_type), n.operands[-1]] if n.input(3) else n.operands[2:]
+    return n.typed(n.first("ONNX" + n.op_type, a, b, *zeros, **_sliding(n, b)), INT32)
 
 
-@rule("QLinearConv QLinearMatMul", "Conv or ONNXMatMul in float64")
+@rule("QLinearConv QLinearMatMul", "its name after ONNX; maps and ONNXMatMul for float8")
 def quantised_product(n: Node) -> Value:
-    a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero, *bias = n.operands
-    y = _integer_product(n, a, a_zero, b, b_zero)
-    rows, columns = (1, 1) if "Conv" in n.op_type else (-2, -1)
-    if bias:
-        y = n.Add(y, _against(n, bias[0], y, columns))
-    scales = n.Mul(_against(n, a_scale, y, rows, FLOAT), _against(n, b_scale, y, columns, FLOAT))
-    steps = n.Mul(y, n.cast(n.Div(scales, _against(n, y_scale, y, rows, FLOAT)), DOUBLE))
-    return _quantised(n, steps, _against(n, y_zero, y, rows), y_zero.elem_type)
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = n.operands[:8]
+    if all(x.elem_type in _BYTES for x in (a, b, zero)):
+        return n.typed(n.first("ONNX" + n.op_type, *n.operands, **_sliding(n, b)), zero.elem_type)
+
+    def beside(values: Value, like: Value, axis: int) -> Value:
+        return n.cast(values, FLOAT) if (values.rank or 0) > 1 else _spread(n, values, like, FLOAT, axis)
+
+    left = n.Mul(n.Sub(n.cast(a, FLOAT), beside(a_zero, a, -2)), beside(a_scale, a, -2))
+    y = n.ONNXMatMul(left, n.Mul(n.Sub(n.cast(b, FLOAT), beside(b_zero, b, -1)), beside(b_scale, b, -1)))
+    return _quantised(n, n.Div(y, beside(scale, y, -2)), beside(zero, y, -2), zero.elem_type)
