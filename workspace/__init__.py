@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import _netbuilder_guard  # noqa: F401
+from operators.core.int8 import Int8Tensor
 from operators.proto import caffe2_pb2
 from workspace import C
 from workspace.api import (
@@ -13,6 +14,8 @@ from workspace.api import (
     FeedBlob,
     FetchBlob,
     FetchBlobs,
+    FetchInt8Blob,
+    FetchInt8BlobRealVal,
     GetBlobSizeBytes,
     GlobalInit,
     HasBlob,
@@ -72,6 +75,8 @@ __all__ = [
     "FetchBlob",
     "FetchBlobs",
     "FetchImmediate",
+    "FetchInt8Blob",
+    "FetchInt8BlobRealVal",
     "GetBlobSizeBytes",
     "GetCUDAVersion",
     "GetCuDNNVersion",
@@ -84,6 +89,7 @@ __all__ = [
     "HasBlob",
     "ImmediateBlobs",
     "InferShapesAndTypes",
+    "Int8Tensor",
     "IsImmediate",
     "Nets",
     "NumCudaDevices",

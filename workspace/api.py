@@ -7,9 +7,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from operators.core import threads
-from operators.core.arrays import is_array
+from operators.core.arrays import describe, is_array
 from operators.core.errors import NetError, NetWarning
+from operators.core.int8 import Int8Tensor, QuantisedTensor, codes_and_grid
 from operators.core.registry import catalogue
+from operators.core.types import Array
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 from operators.proto.tensors import DATA_TYPES
 from workspace.current import current
@@ -58,6 +60,17 @@ def FeedBlob(name: Any, arr: Any, device_option: DeviceOption | None = None) -> 
 def FetchBlob(name: Any) -> NDArray[Any] | Any:
     """A copy of a tensor, on the host. A string comes as bytes."""
     return current().fetch_blob(name)
+
+
+def FetchInt8Blob(name: Any) -> Int8Tensor:
+    if not isinstance(value := current().read(name), QuantisedTensor):
+        raise NetError(f"'{name}' is {describe(value)}, not an Int8 tensor: use FetchBlob")
+    return value.fetched()
+
+
+def FetchInt8BlobRealVal(name: Any) -> Array:
+    """The float32 values that an Int8 tensor stands for."""
+    return QuantisedTensor.of(FetchInt8Blob(name)).values()
 
 
 def FetchBlobs(names: Iterable[Any]) -> list[NDArray[Any] | Any]:
@@ -150,7 +163,7 @@ def InferShapesAndTypes(
 
 def GetBlobSizeBytes(name: Any) -> int:
     """What a tensor's elements take, or a string; 0 for any other object."""
-    value = current().read(name)
+    value, _ = codes_and_grid(current().read(name))
     if is_array(value):
         return sum(map(len, value.flat)) if value.dtype.hasobject else value.nbytes
     return len(value) if isinstance(value, bytes) else 0

@@ -10,6 +10,7 @@ import numpy as np
 from operators.core.arrays import allocate, describe, is_array, on_device, to_host
 from operators.core.deferred import Deferred
 from operators.core.errors import BadInput, NetError
+from operators.core.int8 import Int8Tensor, QuantisedTensor
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_into, cupy_for, finish_work, gpu_holding
 from operators.proto.caffe2_pb2 import DeviceOption, TensorProto
@@ -103,6 +104,8 @@ class Blob:
             gpu = gpu_of(device_option)
             if gpu is None and isinstance(arg, np.ndarray):
                 self._copy_from(arg if arg.dtype in DATA_TYPES and arg.dtype.kind != "O" else storable(arg))
+            elif isinstance(arg, Int8Tensor):
+                self.replace(QuantisedTensor.of(arg))
             elif (source := feeding.gpu_exporting(arg)) is not None:
                 self._feed_from_gpu(arg, source, source if device_option is None else gpu)
             elif gpu is None:
@@ -190,6 +193,8 @@ class Blob:
         if on_device(value):
             faults.raise_any()
             return to_host(value)
+        if isinstance(value, QuantisedTensor):
+            return value.fetched()
         return value if isinstance(value, bytes) else f"{self.name} is {describe(value)}, not a tensor".encode()
 
     def is_tensor(self) -> bool:
@@ -198,6 +203,8 @@ class Blob:
     def store(self, value: Any) -> None:
         if is_array(value):
             self.feed(value)
+        elif isinstance(value, QuantisedTensor) and value.codes.flags.writeable:
+            self.feed(Int8Tensor(value.codes, *value.grid))
         else:
             self.replace(value)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from operators.core.errors import NetError, nearest
+from operators.core.int8 import codes_and_grid
 from operators.core.interruptions import freed_at_fork, setting_up
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.diagnostics import nan_check, progress_bar
@@ -161,8 +162,8 @@ def _run_in_order(units: Sequence[Any]) -> None:
 
 def _work_of(step: Step) -> int:
     """Roughly the interpreter's nanoseconds: for the call, for what it writes, and for rows multiplied or looked up."""
-    inputs = [blob.value for blob in step.reads if type(blob.value) is np.ndarray]
-    written = sum(getattr(blob.value, "nbytes", 0) for blob in step.writes if blob not in step.reads)
+    inputs = [x for blob in step.reads if type(x := codes_and_grid(blob.value)[0]) is np.ndarray]
+    written = sum(getattr(codes_and_grid(blob.value)[0], "nbytes", 0) for blob in step.writes if blob not in step.reads)
     work = 10_000 + written // 2
     if len(inputs) > 1 and inputs[0].shape != inputs[1].shape:
         ids = sum(x.size for x in inputs if x.dtype.kind == "i")

@@ -9,6 +9,7 @@ import numpy as np
 from netbuilder.files.constants import unlisted_constants, unlisted_statistics
 from operators.core.arrays import describe
 from operators.core.errors import NetError, NetWarning
+from operators.core.int8 import Int8Tensor
 from operators.core.nets import leaves_of, make_op, read_from_outside, results_of, written_by
 from operators.core.nets.fills import CONSTANT, PLACEHOLDER
 from operators.proto.caffe2_pb2 import NetDef
@@ -34,6 +35,11 @@ _FILLS = {
 def add_tensor(net: NetDef, name: Any, blob: Any) -> None:
     """Appends the operators that fill `name` with an array."""
     name = blob_name(name)
+    if isinstance(blob, Int8Tensor):
+        codes, is_bias = blob.data, blob.data.dtype == np.int32
+        fill = "Int8GivenIntTensorFill" if is_bias else "Int8GivenTensorFill"
+        given: dict[str, Any] = {"shape": codes.shape, "values": codes if is_bias else codes.tobytes()}
+        return net.op.append(make_op(fill, [], [name], **given, Y_scale=blob.scale, Y_zero_point=blob.zero_point))
     if not isinstance(blob, np.ndarray):
         raise NetError(f"cannot export '{name}': it is {describe(blob)}, not a tensor")
     array = storable(blob)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from operators.core.errors import BadInput
+from operators.core.int8 import QuantisedTensor
 from operators.core.stand_ins import StandIn, TracedTensor, primitive
 from operators.core.types import Array, Shape
 
@@ -65,6 +66,8 @@ def broadcast_shapes(first: tuple[Any, ...], *others: tuple[Any, ...]) -> tuple[
 def describe(value: Any) -> str:
     if is_array(value):
         return f"{'string' if value.dtype == object else value.dtype.name}{list(value.shape)}"
+    if isinstance(value, QuantisedTensor):
+        return f"an Int8 tensor of {describe(value.codes)}"
     if value is None:
         return "empty"
     return "a string" if isinstance(value, bytes) else f"a {type(value).__name__}"

@@ -3,7 +3,10 @@
 import re
 
 KINDS = {
-    "Int8 operators": "Int8.*",
+    "Int8 operators of DNNLOWP": (
+        "Int8(BatchMatMul|ConvPackWeight|DequantizeRowWise|ElementwiseLinear|FCRelu|Gather|GenQuantParams|GroupNorm"
+        "|LSTMUnit|Mul|SpatialBN(Relu)?|Tanh)"
+    ),
     "vendor-only operators": "ATen|C10.*|Fb.*|Onnxifi|TensorRT|ConvFusion|.*(IDEEP|MKL|NNPACK).*|Recurrent(Param.et)?",
     "dataset and record operators": (
         "AtomicAppend|CheckDatasetConsistency|ComputeOffset|CreateTreeCursor|GetCursorOffset|ResetCursor"

@@ -23,7 +23,7 @@ def check_codes(*tensors: Array) -> None:
 
 def rounded(steps: Array, zero: Any, dtype: DTypeLike = np.uint8) -> Array:
     """The codes nearest to so many float32 steps from the zero point. Halves go to an even number of steps."""
-    limits = np.iinfo(dtype)  # type: ignore[type-var]
+    limits = np.iinfo(dtype)
     return np.clip(np.rint(steps) + zero, int(limits.min), int(limits.max)).astype(dtype)
 
 

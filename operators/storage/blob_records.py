@@ -11,12 +11,13 @@ from operators.core.arrays import allocate, describe, is_array, to_host
 from operators.core.checks import require
 from operators.core.errors import BadInput
 from operators.core.files.messages import parse, serialized
+from operators.core.int8 import Int8Tensor, QuantisedTensor
 from operators.core.interruptions import freed_at_fork
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import gpu_holding
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import BlobProto, DBReaderProto, TensorProto, TensorProtos
-from operators.proto.tensors import elements_of, to_proto
+from operators.proto.tensors import DATA_TYPES, elements_of, to_proto
 from operators.runtime.containers import Map, key_value_to_map
 from operators.runtime.indexes import KeyIndex
 from operators.runtime.synchronization import Counter
@@ -25,7 +26,7 @@ from operators.storage.reader import DBReader
 CHUNK_MARK = b"#%"
 DEFAULT_CHUNK = 1_000_000  # elements
 
-_TENSOR, _STRING, _READER = "Tensor", "std::string", "DBReader"
+_TENSOR, _INT8, _STRING, _READER = "Tensor", "Int8TensorCPU", "std::string", "DBReader"
 _MUTEX, _COUNTER, _INDEX = (
     f"std::unique_ptr<{name}>" for name in ("std::mutex", "Counter<int64_t>", "caffe2::IndexBase")
 )
@@ -48,6 +49,11 @@ def _object_fields(name: str, value: Any) -> dict[str, Any]:
         return {"type": _STRING, "content": value}
     if isinstance(value, type(threading.Lock())):
         return {"type": _MUTEX, "content": b""}
+    if isinstance(value, QuantisedTensor):
+        (scale, zero), codes = value.grid, value.codes
+        fields = {"dims": codes.shape, "data": codes.ravel().tolist(), "data_type": DATA_TYPES[codes.dtype]}
+        saved = caffe2_pb2.QTensorProto(name=name, precision=8, scale=scale, bias=zero, is_signed=False, **fields)
+        return {"type": _INT8, "qtensor": saved}
     if isinstance(value, Counter):
         return {"type": _COUNTER, "tensor": to_proto(np.array([value.state()["count"]], np.int64), name)}
     if isinstance(value, KeyIndex):
@@ -105,6 +111,8 @@ def whole_tensor(tensor: TensorProto) -> Array:
 def _object_of(proto: BlobProto) -> Any:
     if proto.type == _STRING:
         return proto.content
+    if proto.type == _INT8:
+        return _quantised_of(proto.qtensor)
     if proto.type == _MUTEX:
         return freed_at_fork(threading.Lock())
     if proto.type == _COUNTER:
@@ -132,6 +140,14 @@ def _map_of(content: bytes) -> Map:
         raise BadInput("is a damaged map") from None
     require(keys.size == values.size and keys.dtype.kind == values.dtype.kind == "i", "is a damaged map")
     return key_value_to_map(keys, values)
+
+
+def _quantised_of(saved: Any) -> QuantisedTensor:
+    codes = whole_tensor(TensorProto(dims=saved.dims, data_type=saved.data_type, int32_data=saved.data))
+    try:
+        return QuantisedTensor.of(Int8Tensor(codes, saved.scale, saved.bias)).frozen()
+    except BadInput as problem:
+        raise BadInput(f"is a damaged Int8 tensor: {problem}") from None
 
 
 def _reader_of(content: bytes) -> DBReader:

@@ -44,7 +44,9 @@ class TransposedWindow(Window):
         return dataclasses.replace(stated, input=size)
 
 
-def _check(x: Array, w: Array, b: Array | None, window: TransposedWindow, group: int) -> tuple[Geometry, Array]:
+def transposed_geometry(
+    x: Array, w: Array, b: Array | None, window: TransposedWindow, group: int
+) -> tuple[Geometry, Array]:
     """The geometry, and a placeholder for the output."""
     check_ranks_agree(x, w, window)
     channels, (taken, depth, *kernel) = channels_first(x, window.order).shape[1], channels_first(w, window.order).shape
@@ -57,13 +59,13 @@ def _check(x: Array, w: Array, b: Array | None, window: TransposedWindow, group:
 
 
 def _shape(x: Array, w: Array, b: Array | None = None, *, window: TransposedWindow, group: int) -> Array:
-    return _check(x, w, b, window, group)[1]
+    return transposed_geometry(x, w, b, window, group)[1]
 
 
 @operator("ConvTranspose", shape=_shape, ignores=ENGINE_HINTS)
 def conv_transpose(x: Real, w: Real, b: Real | None = None, *, window: TransposedWindow, group: int = 1) -> Array:
     """Each value of X adds a scaled copy of its channel's filters to the output."""
-    geometry, _ = _check(x, w, b, window, group)
+    geometry, _ = transposed_geometry(x, w, b, window, group)
     y = input_gradient(channels_first(x, window.order), channels_first(w, window.order), geometry, group)
     return in_order(y if b is None else y + per_channel(b, y), window.order)
 
@@ -77,7 +79,7 @@ def conv_transpose_gradient(
     x: Real, w: Real, dy: Real, *, window: TransposedWindow, group: int = 1, no_bias: bool = False, context: Context
 ) -> tuple[Array, ...]:
     """The gradients of W, of the bias unless `no_bias`, and of X."""
-    geometry, y = _check(x, w, None, window, group)
+    geometry, y = transposed_geometry(x, w, None, window, group)
     check_shape(dy, y.shape)
     x, w, dy = (channels_first(operand, window.order) for operand in (x, w, dy))
     dw = in_order(weight_gradient(dy, x, geometry, group), window.order)

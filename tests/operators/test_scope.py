@@ -22,23 +22,23 @@ def net_of(*kinds, **inner):
 
 
 def test_one_error_lists_every_unsupported_operator_even_in_sub_nets():
-    net = net_of("Int8Conv", "Relu", "Int8Conv", "FbFCPacked", "Rellu", then_net=net_of("Int8FC"))
+    net = net_of("Int8Gather", "Relu", "Int8Gather", "FbFCPacked", "Rellu", then_net=net_of("Int8Mul"))
     with pytest.raises(RuntimeError) as caught:
         workspace.CreateNet(net)
     assert [line.strip() for line in str(caught.value).splitlines()] == [
         "net 'n' holds 4 kinds of operator that are not supported:",
         "'FbFCPacked' is one of Caffe2's vendor-only operators, which are not supported.",
-        "'Int8Conv' is one of Caffe2's Int8 operators, which are not supported.",
-        "'Int8FC' is one of Caffe2's Int8 operators, which are not supported.",
+        "'Int8Gather' is one of Caffe2's Int8 operators of DNNLOWP, which are not supported.",
+        "'Int8Mul' is one of Caffe2's Int8 operators of DNNLOWP, which are not supported.",
         "there is no operator named 'Rellu'. Did you mean 'Relu'?",
     ]
     assert workspace.Blobs() == []
 
 
-@pytest.mark.parametrize("net", [net_of("Int8Relu"), net_of(then_net=net_of("Int8Relu"))], ids=["top", "nested"])
+@pytest.mark.parametrize("net", [net_of("Int8Tanh"), net_of(then_net=net_of("Int8Tanh"))], ids=["top", "nested"])
 def test_a_single_unsupported_operator_fails_at_creation(net):
     workspace.FeedBlob("x", np.array(False))
-    with pytest.raises(RuntimeError, match="'Int8Relu' is one of Caffe2's Int8 operators"):
+    with pytest.raises(RuntimeError, match="'Int8Tanh' is one of Caffe2's Int8 operators"):
         workspace.CreateNet(net)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from operators.core.arrays import allocate
 from operators.core.deferred import Deferred
+from operators.core.int8 import Grid, on_grid
 from operators.core.types import Array, Shape
 from workspace.compiler.ir.graph import Graph, Node, reachable
 from workspace.compiler.ir.loops import Buffer
@@ -83,6 +84,7 @@ class Recipe(Deferred):
         self._idle: list[_Prepared] = []
         self._operands = [Recipe(x, left) for x in node.operands] if node.op == "opaque" else None
         self.reads = 0
+        self.grid: Grid | None = None  # if its value is the codes of an Int8 tensor
 
     @property
     def shape(self) -> Shape:  # type: ignore[override]
@@ -105,4 +107,4 @@ class Recipe(Deferred):
     def compute(self) -> Array:
         self.reads += self._operands is None
         self._left.is_read_often |= self.reads == OFTEN
-        return self._value()
+        return on_grid(self._value(), self.grid)

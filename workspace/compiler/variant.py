@@ -10,6 +10,7 @@ import numpy as np
 from operators.core.arrays import allocate
 from operators.core.deferred import Deferred
 from operators.core.errors import BadInput
+from operators.core.int8 import Grid, codes_and_grid, on_grid
 from operators.core.types import Array
 from workspace.blob import Blob, Sharing
 from workspace.compiler.ir.graph import Node
@@ -38,9 +39,14 @@ class _Input:
         is_frozen = not (array.flags.writeable or self.changes)
         self.buffer = Buffer(node.size, node.dtype, blob, is_frozen)
         self.is_written = False
+        self.grid: Grid | None = None
 
     def takes(self, value: Any) -> bool:
         array = value.compute() if isinstance(value, Deferred) else value
+        if self.grid is not None:
+            array, grid = codes_and_grid(array)
+            if grid != self.grid:
+                return False
         if type(array) is not np.ndarray or array.dtype != self.buffer.dtype or self.buffer.is_constant:
             return array is self.array
         if self.blob.sharing is _ALIAS or (self.is_written and not array.flags.writeable):
@@ -71,6 +77,12 @@ class Variant:
         self.left = Leftovers(kept, names)
         self.recipes = {blob: Recipe(node, self.left) for blob, node in lazy.items()}
 
+        self._grids = trace.output_grids
+        for blob, x in inputs.items():
+            x.grid = trace.input_grids.get(blob)
+        for blob, recipe in self.recipes.items():
+            recipe.grid = self._grids.get(blob)
+
         self._inputs, self._changing = list(inputs.values()), [x for x in inputs.values() if x.changes]
         self._outputs = [(buffer, inputs.get(buffer.home), node.shape) for buffer, node in written.items()]
         self._sources = [(inputs[blob], axis, factor) for blob, axis, factor in symbols.sources.values()]
@@ -87,7 +99,7 @@ class Variant:
         self._expected: Sequence[Any] = self._nothing_known()
         self._symbols: Sequence[int] = ()
         self._pending: list[tuple[Blob, Any]] | None = None
-        self._computed = {blob: x.array for blob, x in inputs.items() if isinstance(blob.value, Deferred)}
+        self._computed = {own: on_grid(x.array, x.grid) for own, x in inputs.items() if isinstance(own.value, Deferred)}
         for blob in dropped:
             blob.replace(None)
 
@@ -134,7 +146,7 @@ class Variant:
                 if not x.takes(self._computed.pop(x.blob, values[i])):
                     return False
                 homes[x.buffer] = x.array
-                unsteady += [i] * (x.array is not values[i])
+                unsteady += [i] * (x.array is not codes_and_grid(values[i])[0])
             elif self._blobs[i].sharing and (i >= first_recipe or self._blobs[i].sharing is _ALIAS):
                 return False
             elif i < first_recipe:
@@ -150,8 +162,8 @@ class Variant:
         for position in outputs:
             buffer, before, _ = self._outputs[position]
             homes[buffer] = array = _memory_for(buffer, shapes[position], before)
-            pending.append((buffer.home, array))
-            unsteady += [self._inputs.index(before)] if before and array is not before.array else []
+            pending.append((buffer.home, value := on_grid(array, self._grids.get(buffer.home))))
+            unsteady += [self._inputs.index(before)] if before and (before.grid or value is not before.array) else []
         self.program.bind(homes, self._symbols)
         self._pending, self._unsteady = pending, unsteady
         return True

@@ -9,6 +9,7 @@ from typing import Any
 
 from operators.core.arrays import describe
 from operators.core.errors import BadInput, NetError, NetWarning, OperatorError, nearest
+from operators.core.int8 import codes_and_grid
 from operators.core.nets import nets_within
 from operators.core.nets.flow import NO_FLOW, Flow, wiring_of
 from operators.core.registry import MANY, Operator, catalogue, unknown_operator
@@ -54,7 +55,8 @@ class Node:
         subject = getattr(cause, "subject", None)
         problem = str(cause).strip() or type(cause).__name__
         if subject is not None:
-            name = next((name for name, value in zip(self.inputs, values) if value is subject), None)
+            named = zip(self.inputs, values)
+            name = next((name for name, x in named if subject is x or subject is codes_and_grid(x)[0]), None)
             problem = f"{'an input' if name is None else repr(name)} {problem}"
         found = _listing([f"{name} {describe(value)}" for name, value in zip(self.inputs, values)])
         return _error(str(self), problem + (found and f"\n  inputs: {found}"), self.origin)

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from operators.core.arrays import as_results, is_array, placeholder
 from operators.core.errors import BadInput, NetError
+from operators.core.int8 import codes_and_grid, on_grid
 from operators.core.registry import Kernel
 from operators.core.types import Accepts, Array, Shape
 from operators.proto.caffe2_pb2 import TensorProto
@@ -57,7 +58,8 @@ class Inference:
 
     def assume(self, name: str, value: Any, exact: bool = False) -> None:
         exact = exact and isinstance(value, np.ndarray) and value.size <= _MOST_VALUES
-        self.blobs[name] = value.copy() if exact else placeholder(value.shape, value.dtype)
+        grid = codes_and_grid(value)[1]
+        self.blobs[name] = value.copy() if exact else on_grid(placeholder(value.shape, value.dtype), grid)
         (self.exact.add if exact else self.exact.discard)(name)
         self.unknown.pop(name, None)
         self.untyped.discard(name)
@@ -65,7 +67,9 @@ class Inference:
     def assume_workspace(self, workspace: "Workspace") -> None:
         for name in workspace.blob_names():
             blob = workspace.blob(name)
-            if blob.is_tensor():
+            if getattr(blob.value, "grid", None):  # an Int8 tensor, or a recipe for one
+                self.assume(name, blob.read())
+            elif blob.is_tensor():
                 self.assume(name, blob.value, exact=True)
             elif blob.value is not None:
                 self.blobs[name] = None
@@ -86,7 +90,7 @@ class Inference:
         exact = pure and bool(node.inputs) and self.exact.issuperset(node.inputs)
         results, reason = self._results(node, operator.kernel if exact else operator.shape or operator.kernel)
         for position, name in enumerate(node.outputs):
-            if position < len(results) and is_array(results[position]):
+            if position < len(results) and is_array(codes_and_grid(results[position])[0]):
                 self.assume(name, results[position], exact or position in operator.from_shapes)
             elif name not in node.inputs or (reason and not operator.effects and not operator.updates):
                 self.blobs.pop(name, None)

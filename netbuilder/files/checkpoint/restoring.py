@@ -14,6 +14,7 @@ from operators.core.arrays import allocate, describe, is_array
 from operators.core.errors import BadInput
 from operators.core.files.atomic import FileError, FilePath
 from operators.core.files.reading import unreadable
+from operators.core.int8 import Int8Tensor, QuantisedTensor
 from operators.core.interruptions import uninterrupted
 from operators.core.stateful import State, Stateful
 from workspace.current import current
@@ -63,6 +64,8 @@ def _array_changes(file: ArrayFile, name: str, value: Any, fixed: bool, workspac
 
 
 def _object_change(name: str, value: Any, state: State) -> Change:
+    if state["kind"] == "Int8Tensor":
+        return functools.partial(current().store, name, QuantisedTensor.of(Int8Tensor(*state["parts"])).frozen())
     misfit = f"its '{name}' is a {state['kind']} that does not fit the workspace's"
     if not isinstance(value, Stateful) or type(value).__name__ != state["kind"]:
         advice = ": run the init net first" if value is None else ""

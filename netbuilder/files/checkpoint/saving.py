@@ -13,6 +13,7 @@ from netbuilder.files.checkpoint.contents import Contents, contents_of
 from operators.core.arrays import describe, is_array
 from operators.core.errors import NetWarning
 from operators.core.files.atomic import FileError, FilePath
+from operators.core.int8 import QuantisedTensor
 from operators.core.stateful import Stateful
 from operators.mpi.stores import Store
 from operators.mpi.worlds import World
@@ -66,6 +67,8 @@ def write(contents: Contents, net_name: str, path: FilePath, metadata: Mapping[s
             arrays[name] = value
         elif is_array(value) or isinstance(value, bytes):
             state["texts"][name] = value
+        elif isinstance(value, QuantisedTensor):
+            state["objects"][name] = {"kind": "Int8Tensor", "parts": [value.codes, *value.grid]}
         elif isinstance(value, Stateful):
             state["objects"][name] = {"kind": type(value).__name__, **value.state()}
         else:

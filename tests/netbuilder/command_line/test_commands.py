@@ -146,9 +146,9 @@ def test_inspect_passes_a_shape_that_only_a_run_would_tell(command):
 
 
 def test_inspect_lists_everything_unsupported_and_keeps_names_as_text(command):
-    ops = [core.CreateOperator(kind, "x", "y\x1b[2J") for kind in ("Int8Relu", "FC", "Relu")]
+    ops = [core.CreateOperator(kind, "x", "y\x1b[2J") for kind in ("Int8Tanh", "FC", "Relu")]
     printed = command("inspect", net_file(*ops), status=1)
-    assert "Int8Relu  there is no such operator" in printed and "it has 1 inputs, but takes 3" in printed
+    assert "Int8Tanh  there is no such operator" in printed and "it has 1 inputs, but takes 3" in printed
     assert "y\\x1b[2J" in printed and "\x1b" not in printed
 
 

@@ -26,6 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 
 NEED_A_GPU = {"CopyCPUToGPU", "CopyGPUToCPU", *(name for name in catalogue() if name.startswith("NCCL"))}
 TAKE_AN_OBJECT = {"AtomicIter"}  # a mutex. It compiles too, which test_counters.py shows
+TAKE_AN_OBJECT |= {name for name in catalogue() if name.startswith("Int8")}  # see tests/operators/quantised
 
 NEVER = {
     SIZED_BY_VALUES: """

@@ -27,6 +27,8 @@ _X, _IMAGE, _NONE, _ONE = floats(6, 20), floats(2, 4, 6, 10), floats(0), floats(
 _IDS, _LENGTHS, _SORTED = ints(3, 0, 5, 3, 1, 2), ints(2, 0, 4), ints(0, 0, 1, 2, 2, 2)
 _BYTES, _BOXES = (floats(2, 6, 10, 4) * 255).astype(np.uint8), vision.UPRIGHT.astype(np.float32)
 _STATE = floats(1, 3, 4)
+_CODES, _FILTERS = (np.random.default_rng(1).integers(0, 256, (3, 4, *size), np.uint8) for size in ((21, 20), (20, 3)))
+_ZERO = np.uint8([130])
 
 SAMPLES = [
     *(sample(f"ONNX{name}", _X) for name in ("Asinh", "Atanh", "Expm1", "Log1p", "Round", "IsInf", "ReverseOrder")),
@@ -40,6 +42,14 @@ SAMPLES = [
     sample("PartitionIds", floats(3, 2), _IDS, outputs=4, rows=6, parts=2, part=0),
     sample("PartitionBags", _LENGTHS, ints(3, 3), ints(1, 4, 5, 0, 2, 3), outputs=5),
     sample("ONNXAcosh", _X + 1),
+    sample("ONNXQuantizeLinear", _X, floats(20) / 99, _CODES[0, 0, 0]),
+    sample("ONNXDequantizeLinear", _CODES, floats(4), _CODES[0, :, 0, 0]),
+    sample("ONNXDynamicQuantizeLinear", _X, outputs=3),
+    *(sample(f"ONNX{name}Integer", _CODES, _FILTERS, _ZERO, _ZERO) for name in ("MatMul", "Conv")),
+    *(
+        sample(f"ONNXQLinear{name}", _CODES, _ONE, _ZERO, _FILTERS, _ONE, _ZERO, _ONE * 999, _ZERO)
+        for name in ("MatMul", "Conv")
+    ),
     sample("ONNXMod", _X, floats(20), fmod=True),
     sample("ONNXCast", _X * 99, to="uint32"),
     sample("ONNXBitCast", _X, to="uint8"),

@@ -26,7 +26,7 @@ _WORD = 4  # codes
 def _zero_point(xp: Recorder, given: Any) -> Any:
     """In int32. A frozen one whose elements are all alike becomes a number, which may then drop out."""
     zero = xp.asarray(given, np.int32) if isinstance(given, int) else xp.lift(given)
-    held = xp.actual.get(source := zero.node.behind_views())
+    held: Any = xp.actual.get(source := zero.node.behind_views())
     is_frozen = isinstance(held, np.ndarray) and not held.flags.writeable and not isinstance(source.size, Size)
     if xp.multiplies_bytes and is_frozen and held.size and held.min() == held.max():
         return int(held.flat[0])

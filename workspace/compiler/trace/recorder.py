@@ -32,7 +32,7 @@ def traces(*functions: Any) -> Callable[[Rule], Rule]:
 
 
 class Recorder:
-    multiplies_bytes = False  # the back end has the product of int32
+    multiplies_bytes = False  # the back end has the product of int32, and takes Int8 tensors
 
     def __init__(self, facts: Facts, has_halves: bool, may_ask_host: bool = False) -> None:
         """`may_ask_host`: whoever runs the plan attends to its `draws` and `measures`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from operators.core.arrays import bytes_needed
 from operators.core.errors import BadInput
+from operators.core.int8 import Grid, codes_and_grid, on_grid
 from operators.core.stand_ins import StandIn
 from workspace.blob import Blob, Sharing
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, need
@@ -64,6 +65,8 @@ class Trace:
         self.steps: list[Step] = []
         self.inputs: dict[Blob, Node | Unseen] = {}
         self.outputs: dict[Blob, Node] = {}  # the last version of each
+        self.input_grids: dict[Blob, Grid | None] = {}  # of Int8 tensors, whose nodes are their codes
+        self.output_grids: dict[Blob, Grid | None] = {}
         self.versions: dict[Node, None] = {}  # all that any blob has held
 
     def add(self, step: Step) -> None:
@@ -85,12 +88,13 @@ class Trace:
             reason = "it refuses its input" if isinstance(problem, BadInput) else f"tracing it raised {problem!r:.80}"
             raise Declined(reason) from problem
         self.steps.append(step)
-        self.outputs.update(results)
-        self.versions.update((node, None) for _, node in results)
+        for blob, node, grid in results:
+            self.outputs[blob], self.output_grids[blob], self.versions[node] = node, grid, None
 
     def _value(self, blob: Blob) -> Any:
         if blob not in self.outputs and blob not in self.inputs:
             value = blob.read()
+            value, self.input_grids[blob] = codes_and_grid(value) if self.xp.multiplies_bytes else (value, None)
             if isinstance(value, np.ndarray):
                 need(value.flags.c_contiguous, "an input is not contiguous")
                 node = self.inputs[blob] = self.xp.graph.fresh(
@@ -102,7 +106,7 @@ class Trace:
         held = self.outputs.get(blob) or self.inputs[blob]
         return Unseen(held.value) if isinstance(held, Unseen) else self.xp.tensor(held)
 
-    def _results_of(self, step: Step) -> list[tuple[Blob, Node]]:
+    def _results_of(self, step: Step) -> list[tuple[Blob, Node, Grid | None]]:
         xp, operator, graph = self.xp, step.node.operator, self.xp.graph
         need(operator.traced or operator.is_built_in, "it is declared without traced=True")
         need(
@@ -119,9 +123,10 @@ class Trace:
         own = (i for i in updated if owner_of(before[i]) is step.reads[i] and step.reads.count(step.reads[i]) == 1)
         xp.updatable = {before[i].behind_reshapes() for i in own}
         need(all(xp.actual[x].flags.writeable for x in xp.updatable if x in xp.actual), "it updates a read-only tensor")
-        operator.schema.check_inputs(values)
+        grids = (self.output_grids.get(blob, self.input_grids.get(blob)) for blob in step.reads)
+        operator.schema.check_inputs(arguments := list(map(on_grid, values, grids)))
         context = {"context": _Context(step, xp)} if operator.schema.takes_context else {}
-        returned = operator.kernel(*values, **step.node.keywords, **context)
+        returned = operator.kernel(*arguments, **step.node.keywords, **context)
         results: Sequence[Any] = returned if isinstance(returned, tuple) else (returned,)
         need(len(results) >= len(step.writes), "it refuses its input")
         for position, (x, node) in enumerate(zip(values, before)):
@@ -129,10 +134,9 @@ class Trace:
                 x.is_understood if node is None else x.node is node or position in updated,
                 "an input is no plain tensor",
             )
-        nodes = [(blob, self._node_of(x, blob)) for blob, x in zip(step.writes, results) if x is not None]
-        need(
-            all(node.op != "opaque" or node.detail or node.number <= made_before for _, node in nodes), SIZED_BY_VALUES
-        )
+        made = zip(step.writes, (codes_and_grid(x) if xp.multiplies_bytes else (x, None) for x in results))
+        nodes = [(blob, self._node_of(x, blob), grid) for blob, (x, grid) in made if x is not None]
+        need(all(x.op != "opaque" or x.detail or x.number <= made_before for _, x, _ in nodes), SIZED_BY_VALUES)
         return nodes
 
     def _node_of(self, result: Any, blob: Blob) -> Node:

@@ -99,8 +99,8 @@ def test_gradients_are_derivatives():
     triangle, feeds = one_node("Trilu", 14, [np.ones((2, 3, 4), np.float32), 1])  # ONNX's cases are of integers
     _check_gradients(Case("trilu", triangle, [feeds["x0"]], [feeds["x0"]], 0, 0), seen)
     added = {name for name, each in catalogue().items() if name.startswith("ONNX") and gradient_kind(each) == "given"}
-    # The first passes gradients as if it did not round, and tests/netbuilder/graph checks the second.
-    assert added - seen == {"ONNXNarrowFloat", "ONNXOneHot"}
+    # The first passes gradients as if it did not round. tests/netbuilder/graph and tests/operators check the others.
+    assert added - seen == {"ONNXNarrowFloat", "ONNXOneHot", "ONNXDequantizeLinear"}
 
 
 def test_a_scatter_that_multiplies_says_that_it_has_no_gradient():
