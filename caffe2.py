@@ -3,10 +3,10 @@
 This is one file, not a folder, so that installing it overwrites nothing of an old torch.
 """
 
-import importlib
+import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 
 import _netbuilder_guard  # noqa: F401
 from netbuilder._public_modules import CAFFE2_NAMES
@@ -27,6 +27,11 @@ class _Importer:
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
+
+    def get_code(self, name: str) -> CodeType:
+        """For `python -m`."""
+        home = CAFFE2_NAMES[name]
+        return importlib.util.find_spec(home).loader.get_code(home)  # type: ignore[union-attr]
 
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in CAFFE2_NAMES:

@@ -10,6 +10,7 @@ HOMES = {
     "caffe2.python._import_c_extension": "workspace.C",
     "caffe2.python.attention": "brew.rnn.attention",
     "caffe2.python.brew": "brew",
+    "caffe2.python.caffe_translator": "netbuilder.files.caffe.translator",
     "caffe2.python.cnn": "brew.cnn",
     "caffe2.python.context": "netbuilder.modeling.context",
     "caffe2.python.control": "netbuilder.control_flow.control",

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 import workspace
+from netbuilder.files.caffe.messages import array_of
 from netbuilder.files.proto_text import TryReadProtoWithClass
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption
 from netbuilder.graph.references import BlobLike
@@ -59,8 +60,7 @@ def Caffe2TensorToNumpyArray(tensor: caffe2_pb2.TensorProto) -> NDArray[Any]:
 
 def CaffeBlobToNumpyArray(blob: Any) -> NDArray[np.float32]:
     """Reads a BlobProto of the first Caffe, in either of its layouts."""
-    shape = (blob.num, blob.channels, blob.height, blob.width) if blob.num else tuple(blob.shape.dim)
-    return np.array(blob.data, np.float32).reshape(shape)
+    return array_of(blob)
 
 
 def NHWC2NCHW(tensor: NDArray[Any]) -> NDArray[Any]:

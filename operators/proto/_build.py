@@ -13,7 +13,7 @@ _LABELS = {"required": _Field.LABEL_REQUIRED, "repeated": _Field.LABEL_REPEATED,
 _POOL = descriptor_pool.DescriptorPool()  # private: another library may register the same names
 
 
-def _add_field(message: descriptor_pb2.DescriptorProto, text: str) -> None:
+def _add_field(message: descriptor_pb2.DescriptorProto, text: str, package: str) -> None:
     declaration, has_default, default = text.partition(" = ")
     number, name, *label, kind = declaration.split()
     field = message.field.add(name=name, number=int(number))
@@ -22,7 +22,7 @@ def _add_field(message: descriptor_pb2.DescriptorProto, text: str) -> None:
         field.type = getattr(_Field, "TYPE_" + kind.upper())
     else:
         field.type = _Field.TYPE_ENUM if kind.endswith("Type") else _Field.TYPE_MESSAGE
-        field.type_name = ".caffe2." + kind
+        field.type_name = f".{package}.{kind}"
     if label == ["packed"]:
         field.options.packed = True
     if has_default:
@@ -35,19 +35,20 @@ def define(
     messages: dict[str, str],
     enums: dict[str, str] | None = None,
     imports: tuple[str, ...] = (),
+    package: str = "caffe2",
 ) -> None:
     """Puts the classes into `module`, as a generated file would.
 
     A message is "number name [required|repeated|packed] type [= default]; ...", and an enum is "NAME=number ...".
     A dotted name is nested. The name of an enum that is a field's type ends in "Type".
     """
-    file = descriptor_pb2.FileDescriptorProto(name=file_name, package="caffe2", dependency=imports)
+    file = descriptor_pb2.FileDescriptorProto(name=file_name, package=package, dependency=imports)
     made: dict[str, descriptor_pb2.DescriptorProto] = {}
     for path, fields in messages.items():
         outer, _, name = path.rpartition(".")
         made[path] = (made[outer].nested_type if outer else file.message_type).add(name=name)
         for text in fields.split(";"):
-            _add_field(made[path], text)
+            _add_field(made[path], text, package)
     for path, values in (enums or {}).items():
         outer, _, name = path.rpartition(".")
         enum = (made[outer].enum_type if outer else file.enum_type).add(name=name)

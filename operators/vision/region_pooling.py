@@ -17,7 +17,7 @@ from operators.vision.bilinear import pixel_rows
 from operators.vision.layout import channels_first, in_order, shape_of_first
 from operators.vision.regions import Bins, by_grid, images_and_boxes, pooled_shape
 
-_SHORTEST_SIDE = 0.1  # in pixels, so that the bins of a collapsed region still read one
+SHORTEST_SIDE = 0.1  # in pixels, so that the bins of a collapsed region still read one
 
 
 def _rounded(x: Array) -> Array:
@@ -111,7 +111,7 @@ class ScoreMaps:
     def edges(self, first: Array, last: Array, size: int) -> tuple[Array, Array]:
         """Like `_bin_edges`, but a region is rounded before it is scaled."""
         start, stop = (_rounded(first) * self.spatial_scale)[:, None], (_rounded(last) + 1) * self.spatial_scale
-        length = np.maximum(stop[:, None] - start, _SHORTEST_SIDE) / self.group_size
+        length = np.maximum(stop[:, None] - start, SHORTEST_SIDE) / self.group_size
         edges = namespace(first).arange(self.group_size + 1, dtype=first.dtype) * length + start
         return _covering(np.floor(edges[:, :-1]), np.ceil(edges[:, 1:]), size)
 

@@ -36,7 +36,7 @@ def integral_image(x: Value) -> Value:
     return t.pad(t.cumsum(t.cumsum(x, 3), 2), [1, 1], [0, 0])
 
 
-def _resized(x: Value, scales: Value, order: str, linear: bool = False) -> Value:
+def resized(x: Value, scales: Value, order: str, linear: bool = False) -> Value:
     image, scales = channels_first(x, order), cast(scales, np.float32)
     sizes = t.sizes_in(cast(cast(t.vector(image.dims[2:]), np.float32) * scales, np.int64))
     shape = [*image.shape[:2], *t.shape_from(sizes)]
@@ -74,9 +74,7 @@ def _resized(x: Value, scales: Value, order: str, linear: bool = False) -> Value
 def _declare_resize(name: str, linear: bool) -> None:
     @rule(name, weights=(1,))
     def resize(x: Value, *scales: Value, height_scale: float, width_scale: float, order: str) -> Value:
-        return _resized(
-            x, t.reshape(scales[0], [2]) if scales else constant([height_scale, width_scale]), order, linear
-        )
+        return resized(x, t.reshape(scales[0], [2]) if scales else constant([height_scale, width_scale]), order, linear)
 
 
 _declare_resize("ResizeNearest", linear=False)
@@ -85,24 +83,24 @@ _declare_resize("UpsampleBilinear", linear=True)
 
 @rule("ResizeNearest3D")
 def resize_nearest_3d(x: Value, *, temporal_scale: float, height_scale: float, width_scale: float, order: str) -> Value:
-    return _resized(x, constant([temporal_scale, height_scale, width_scale]), order)
+    return resized(x, constant([temporal_scale, height_scale, width_scale]), order)
 
 
-def _numbered(rois: Value, width: int = 4) -> Value:
+def numbered(rois: Value, width: int = 4) -> Value:
     """Regions without the first column, the image's number, belong to the first image."""
     return t.pad(rois, [width + 1 - t.fixed(rois.shape[1], "the number of a region's columns")], [0])
 
 
-def _image_numbers(rois: Value) -> Value:
+def image_numbers(rois: Value) -> Value:
     return cast(t.take(rois, np.int64(0), 1), np.int64)
 
 
 @rule("RoIAlign")
 def roi_align(x: Value, rois: Value, *, bins: SampledBins) -> Value:
-    rois = _numbered(rois)
+    rois = numbered(rois)
     y = emit(
         "RoiAlign",
-        *(channels_first(x, bins.order), t.part(rois, 1, 1, 5), _image_numbers(rois)),
+        *(channels_first(x, bins.order), t.part(rois, 1, 1, 5), image_numbers(rois)),
         output_height=bins.pooled_h,
         output_width=bins.pooled_w,
         sampling_ratio=max(bins.sampling_ratio, 0),
@@ -114,7 +112,7 @@ def roi_align(x: Value, rois: Value, *, bins: SampledBins) -> Value:
 
 @rule("RoIPool")
 def roi_pool(x: Value, rois: Value, *, bins: Bins) -> Value:
-    inputs = channels_first(x, bins.order), _numbered(rois)
+    inputs = channels_first(x, bins.order), numbered(rois)
     return in_order(
         emit("MaxRoiPool", *inputs, pooled_shape=bins.size, spatial_scale=float(bins.spatial_scale)), bins.order
     )

@@ -1,0 +1,1 @@
+"""Models of the first Caffe, read without Caffe."""
