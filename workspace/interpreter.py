@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.core.arrays import allocate, as_results, is_array, on_device
+from operators.core.arrays import allocate, as_results, is_array, is_writable, on_device
 from operators.core.context import Runnable
 from operators.core.errors import BadInput, OperatorError
 from operators.core.interruptions import freed_at_fork
@@ -183,6 +183,6 @@ class Step:
         if result is blob.value:
             return result
         alone = holders.setdefault(_owner(result), blob) is blob and not blob.sharing
-        if alone and result.flags.c_contiguous and getattr(result.flags, "writeable", True):
+        if alone and result.flags.c_contiguous and is_writable(result):
             return result
         return copy_to(result, gpu_holding(result))

@@ -21,6 +21,17 @@ def on_device(value: object) -> bool:
     return cupy is not None and isinstance(value, cupy.ndarray)
 
 
+@primitive
+def is_on_gpu(x: Array) -> bool:
+    """As `on_device`, also while a kernel is traced. A GPU does needless work sooner than wait to learn that it is."""
+    return on_device(x)
+
+
+def is_writable(array: Any) -> bool:
+    """CuPy has no read-only arrays."""
+    return getattr(array.flags, "writeable", True)
+
+
 def is_array(value: object) -> bool:
     return isinstance(value, (np.ndarray, TracedTensor)) or on_device(value)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from operators import Array, BadInput, Gradient, GradientSlice, Index, Real, operator
-from operators.core.arrays import canonical_axis, namespace, placeholder
+from operators.core.arrays import canonical_axis, is_on_gpu, namespace, placeholder
 from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.core.primitives import segment_sum, sum_picks
 from operators.core.types import Shape
@@ -26,7 +26,7 @@ def _gathered_shape(data: Array, indices: Array, axis: int, match_outer: bool) -
 def _checked(indices: Array, count: int, axis: int, wrap: bool) -> Array:
     """The indices, with negative ones counted from the end if they may wrap."""
     positions = indices
-    if wrap and bool((indices < 0).any()):
+    if wrap and (is_on_gpu(indices) or bool((indices < 0).any())):
         positions = np.where((indices < 0) & (indices >= -count), indices.astype(np.int64) + count, indices)
     try:
         check_indices(positions, count, "rows" if axis == 0 else f"positions on axis {axis}")

@@ -134,11 +134,14 @@ class Plan:
 
     def _cut(self) -> Iterator[Unit]:
         """Each unit must be run before the next is asked for."""
-        steps, position = self._known.steps, 0
-        while position < len(steps):
-            segment = Segment(self._known, position)
-            yield segment if segment.steps else self._declined(steps[position], segment.reason)
-            position += len(segment.steps) or 1
+        position = 0
+        while position < len(self._known.steps):
+            yield (unit := self._unit_at(position))
+            position += len(unit.steps) if isinstance(unit, Segment) else 1
+
+    def _unit_at(self, position: int) -> Unit:
+        segment = Segment(self._known, position)
+        return segment if segment.steps else self._declined(self._known.steps[position], segment.reason)
 
     def _declined(self, step: Step, reason: str) -> Interpreted:
         if step.node.operator.wiring is not None:

@@ -3,6 +3,7 @@
 import itertools
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,9 @@ class Table:
 class Program:
     """`arrays` has the memory of each buffer. It is replaced when any moves, so that a recipe can keep the last."""
 
+    allocate = staticmethod(allocate)
+    _address = attrgetter("ctypes.data")
+
     def __init__(
         self, works: Sequence[Work], symbols: Sequence[str] = (), others: Iterable[Buffer] = (), rounds: int = 0
     ) -> None:
@@ -123,8 +127,7 @@ class Program:
 
         With a guess at its `rounds`, it is the body of a loop, and its constants last only until the next `bind`.
         """
-        self._threads, self._is_loop = pool.resize(), rounds > 0
-        launches = [launch for work in works for launch in launches_of(work, self._threads)]
+        launches, self._is_loop = self._launches_of(works), rounds > 0
         self.launches = [launch for launch in launches if not launch.once]
         in_use = {*others, *(x.memory for launch in self.launches for x in (*launch.reads, *launch.writes))}
         buffers = dict.fromkeys([*others, *(x.memory for launch in launches for x in (*launch.reads, *launch.writes))])
@@ -146,6 +149,10 @@ class Program:
         self._first_size = len(buffers)
         self.arrays: Mapping[Buffer, Array] = {}
 
+    def _launches_of(self, works: Sequence[Work]) -> list[Launch]:
+        self._threads = pool.resize()
+        return [launch for work in works for launch in launches_of(work, self._threads)]
+
     def _place_of(self, value: Any) -> int:
         if isinstance(value, Buffer):
             return self._places[value.memory]
@@ -161,14 +168,14 @@ class Program:
         """`homes` are the buffers that have moved: at first, all that the program does not allocate."""
         moved, values, self._last_symbols = {}, self._values, symbols
         if not self.arrays:
-            moved = {x: allocate((x.size,), x.dtype) for x in self._own if not isinstance(x.size, Size)}
+            moved = {x: self.allocate((x.size,), x.dtype) for x in self._own if not isinstance(x.size, Size)}
         values[self._first_size :] = self._evaluate(*symbols)
         for position in np.flatnonzero(values[self._needs] > self._room).tolist() if self._growing else ():
             room = int(values[self._needs[position]] * _HEADROOM)
-            moved[self._growing[position]] = allocate((room,), self._growing[position].dtype)
+            moved[self._growing[position]] = self.allocate((room,), self._growing[position].dtype)
         for buffer, array in itertools.chain(moved.items(), homes.items()):
             if buffer in self._places:
-                values[self._places[buffer]] = array.ctypes.data
+                values[self._places[buffer]] = self._address(array)
         if moved or not self.arrays:
             constants = {x: array for x, array in homes.items() if x.is_constant and not self._is_loop}
             self.arrays = {**self.arrays, **moved, **constants}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from operators.core.arrays import allocate
 from operators.core.deferred import Deferred
 from operators.core.int8 import Grid, on_grid
 from operators.core.types import Array, Shape
@@ -30,6 +29,9 @@ class Leftovers:
         self.arrays: Mapping[Buffer, Array] = {}
         self.symbols: Sequence[int] = ()
         self.is_read_often = False
+
+    def program_for(self, inputs: Mapping[Node, Layout], outputs: Mapping[Buffer, Node]) -> Program:
+        return Program(planned(inputs, outputs)[0])
 
     def with_numbers(self, x: Any, used: dict[Size, int]) -> Any:
         """`x`, with that run's value for each size in it."""
@@ -63,7 +65,7 @@ class _Prepared:
                 )
             copies[old] = new
         self._shape, self._out = shape, Buffer(new.size, new.dtype, home=self)
-        self._program = Program(planned(inputs, {self._out: new})[0])
+        self._program = left.program_for(inputs, {self._out: new})
         self._sizes: Callable[..., tuple[int, ...]] = evaluator(left.names, used)
         self._made_for = tuple(used.values())
 
@@ -71,7 +73,7 @@ class _Prepared:
         return self._sizes(*left.symbols) == self._made_for
 
     def run(self, left: Leftovers) -> Array:
-        out = allocate(self._shape, self._out.dtype)
+        out = self._program.allocate(self._shape, self._out.dtype)
         sources = {own: left.arrays[kept.memory] for kept, own in self._sources.items()}
         self._program.bind({**sources, self._out: out})
         self._program.table.run()

@@ -63,6 +63,8 @@ class Knowledge:
 
 
 class Segment:
+    _new_variant: Callable[..., Variant] = Variant
+
     def __init__(self, known: Knowledge, start: int) -> None:
         """Takes as many steps as can be traced. If that is none, `reason` says why."""
         self._known, self._start = known, start
@@ -73,13 +75,17 @@ class Segment:
         self.writes = list(dict.fromkeys(blob for step in self.steps for blob in step.writes))
         self.reads = list(dict.fromkeys(blob for step in self.steps for blob in step.reads))
 
+    def _new_trace(self, facts: Facts, symbols: Symbols) -> Trace:
+        trace = Trace(facts, symbols.shape_of, HAS_HALVES, may_ask_host=True)
+        trace.xp.multiplies_bytes = True
+        return trace
+
     def _plan(self, steps: Sequence[Step], whole: bool = False) -> tuple[Sequence[Step], str]:
         known, reason = self._known, ""
         past = known.shapes.setdefault(self._start, deque(maxlen=_MOST_SHAPES))
         facts = Facts(known.plans[self._start] < _PLANS_THAT_MAY_FIX, known.last_fixed)
         symbols = Symbols(past, facts)
-        trace = Trace(facts, symbols.shape_of, HAS_HALVES, may_ask_host=True)
-        trace.xp.multiplies_bytes = True
+        trace = self._new_trace(facts, symbols)
         try:
             for step in steps:
                 if step in known.refusals:
@@ -94,7 +100,7 @@ class Segment:
             known.refusals[steps[min(opaque)]] = SIZED_BY_VALUES
             return self._plan(steps, whole)
         if trace.steps and not (whole and reason):
-            variant = Variant(
+            variant = self._new_variant(
                 trace, symbols, wanted, [x for x in trace.outputs if x in known.transient and x not in wanted]
             )
             self._variants = [variant, *self._variants[: _MOST_VARIANTS - 1]]

@@ -1,13 +1,13 @@
 """One plan of a segment. It serves every run whose inputs have its dtypes and ranks, and sizes that pass its guards."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter, is_, is_not
 from typing import Any
 
 import numpy as np
 
-from operators.core.arrays import allocate
+from operators.core.arrays import allocate, is_writable
 from operators.core.deferred import Deferred
 from operators.core.errors import BadInput
 from operators.core.int8 import Grid, codes_and_grid, on_grid
@@ -33,10 +33,10 @@ def _changes(shape: Dims) -> bool:
     return any(isinstance(size, Size) for size in shape)
 
 
-class _Input:
+class Input:
     def __init__(self, blob: Blob, node: Node, array: Array) -> None:
         self.blob, self.shape, self.array, self.changes = blob, node.shape, array, _changes(node.shape)
-        is_frozen = not (array.flags.writeable or self.changes)
+        is_frozen = not (is_writable(array) or self.changes)
         self.buffer = Buffer(node.size, node.dtype, blob, is_frozen)
         self.is_written = False
         self.grid: Grid | None = None
@@ -60,7 +60,7 @@ class Variant:
         """The `wanted` outputs are written to their blobs. Those that are not `dropped` get recipes."""
         xp, names = trace.xp, [*symbols.sources, *trace.xp.measures]
         tensors = {blob: node for blob, node in trace.inputs.items() if isinstance(node, Node)}
-        inputs = {blob: _Input(blob, node, xp.actual[node]) for blob, node in tensors.items()}
+        inputs = {blob: self._input(blob, node, xp.actual[node]) for blob, node in tensors.items()}
         layouts = {node: Layout.in_order(inputs[blob].buffer, node.shape) for blob, node in tensors.items()}
         self._lists = {Buffer(x.size, x.dtype, x.detail, not x.detail.flags.writeable): x for x in xp.arrays}
         layouts |= {node: Layout.in_order(buffer, node.shape) for buffer, node in self._lists.items()}
@@ -70,12 +70,7 @@ class Variant:
             self._home_of(blob, node, inputs.get(blob)): node for blob, node in trace.outputs.items() if blob in wanted
         }
         lazy = {blob: node for blob, node in trace.outputs.items() if blob not in wanted and blob not in dropped}
-        works, kept = planned(
-            layouts, written, checks=xp.checks, effects=xp.effects, lazy=lazy.values(), versions=trace.versions
-        )
-        self.program = Program(works, names, [layout.buffer.memory for layout in kept.values()])
-        self.left = Leftovers(kept, names)
-        self.recipes = {blob: Recipe(node, self.left) for blob, node in lazy.items()}
+        self._plan(trace, names, layouts, written, lazy)
 
         self._grids = trace.output_grids
         for blob, x in inputs.items():
@@ -103,10 +98,33 @@ class Variant:
         for blob in dropped:
             blob.replace(None)
 
+    def _input(self, blob: Blob, node: Node, array: Array) -> Input:
+        return Input(blob, node, array)
+
+    def _plan(
+        self,
+        trace: Trace,
+        names: Sequence[str],
+        layouts: Mapping[Node, Layout],
+        written: Mapping[Buffer, Node],
+        lazy: Mapping[Blob, Node],
+    ) -> None:
+        works, kept = planned(
+            layouts,
+            written,
+            checks=trace.xp.checks,
+            effects=trace.xp.effects,
+            lazy=lazy.values(),
+            versions=trace.versions,
+        )
+        self.program = Program(works, names, [layout.buffer.memory for layout in kept.values()])
+        self.left = Leftovers(kept, names)
+        self.recipes = {blob: Recipe(node, self.left) for blob, node in lazy.items()}
+
     @staticmethod
-    def _home_of(blob: Blob, node: Node, before: _Input | None) -> Buffer:
+    def _home_of(blob: Blob, node: Node, before: Input | None) -> Buffer:
         old = before and before.buffer
-        if before and old and old.dtype == node.dtype and same(old.size, node.size) and before.array.flags.writeable:
+        if before and old and old.dtype == node.dtype and same(old.size, node.size) and is_writable(before.array):
             before.is_written = True
             return old
         return Buffer(node.size, node.dtype, blob)
@@ -161,7 +179,7 @@ class Variant:
         shapes = self._output_shapes(*self._symbols) if outputs else ()
         for position in outputs:
             buffer, before, _ = self._outputs[position]
-            homes[buffer] = array = _memory_for(buffer, shapes[position], before)
+            homes[buffer] = array = self._memory_for(buffer, shapes[position], before)
             pending.append((buffer.home, value := on_grid(array, self._grids.get(buffer.home))))
             unsteady += [self._inputs.index(before)] if before and (before.grid or value is not before.array) else []
         self.program.bind(homes, self._symbols)
@@ -181,7 +199,7 @@ class Variant:
         """After a run that no check has refused."""
         if self._pending is not None:
             for blob, value in self._pending:
-                if type(value) is Recipe:
+                if isinstance(value, Recipe):
                     blob.replace(value)
                 else:
                     blob.value, blob.unplaced = value, False
@@ -191,12 +209,11 @@ class Variant:
                 expected[i] = _UNKNOWN
             self._expected, self._pending = expected, None
 
-
-def _memory_for(buffer: Buffer, shape: tuple[int, ...], before: _Input | None) -> Array:
-    blob: Blob = buffer.home
-    if before and before.buffer is buffer:
-        return before.array if before.array.shape == shape else before.array.reshape(shape)
-    if before or (type(blob.value) is np.ndarray and not blob.value.flags.writeable):  # its memory is not free
-        blob.buffer = blob.sharing = None
-        return allocate(shape, buffer.dtype)
-    return blob.reserve(shape, buffer.dtype)
+    def _memory_for(self, buffer: Buffer, shape: tuple[int, ...], before: Input | None) -> Array:
+        blob: Blob = buffer.home
+        if before and before.buffer is buffer:
+            return before.array if before.array.shape == shape else before.array.reshape(shape)
+        if before or (type(blob.value) is np.ndarray and not blob.value.flags.writeable):  # its memory is not free
+            blob.buffer = blob.sharing = None
+            return allocate(shape, buffer.dtype)
+        return blob.reserve(shape, buffer.dtype)

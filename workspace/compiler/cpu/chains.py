@@ -6,13 +6,11 @@ the next product. That is how maps are fused into products, and it compiles noth
 """
 
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from operators.core.nets.ordering import hazards
 from workspace.compiler.cpu.launch import Launch
-from workspace.compiler.ir.loops import Buffer
 from workspace.compiler.ir.sizes import Dim, common_factor, hint, quotient
+from workspace.compiler.ir.waits import waits_of
 
 _BRIEF = 12_000  # nanoseconds: one thread does so much before another could have fetched its data
 _TIME_PER_PART = 8_000
@@ -47,32 +45,6 @@ class Chain:
         return coarse if coarse is not None and (hint(coarse) % parts == 0 or hint(coarse) > 8 * parts) else self.grains
 
 
-def _touched(launches: Sequence[Launch]) -> Iterator[tuple[list[Any], list[Any]]]:
-    """The members of a family write parts of one buffer. Each reads what was beneath, and readers wait for them all."""
-    pieces: dict[Buffer, list[Any]] = {}
-    for launch in launches:
-        reads, writes = ([buffer.memory for buffer in own] for own in (launch.reads, launch.writes))
-        keys: list[Any] = [*reads, *(piece for memory in reads for piece in pieces.get(memory, ()))]
-        if launch.work.family is None:
-            yield keys, [*writes, *(piece for memory in writes for piece in pieces.pop(memory, ()))]
-        else:
-            pieces.setdefault(writes[0], []).append(launch)
-            yield [*keys, *writes], [launch]
-
-
-def _waits(launches: Sequence[Launch]) -> list[set[int]]:
-    waits = list(hazards(_touched(launches)))
-    # A family that takes over a finished buffer's memory must wait for that buffer's readers too.
-    earlier: dict[Buffer, list[int]] = {}
-    for position, launch in enumerate(launches):
-        if launch.work.family is not None and launch.writes[0].shares:
-            own = launch.writes[0]
-            waits[position].update(i for i in earlier.get(own.memory, ()) if own not in launches[i].writes)
-        for buffer in (*launch.reads, *launch.writes):
-            earlier.setdefault(buffer.memory, []).append(position)
-    return waits
-
-
 def _common_slices(earlier: Launch, later: Launch) -> Dim:
     counts = [
         launch.slices.get(buffer, 1)
@@ -101,7 +73,7 @@ def _loses_little(chains: Sequence[Chain], grains: Dim, threads: int) -> bool:
 def staged(launches: Sequence[Launch], threads: int) -> list[list[Chain]]:
     """The checks have the first stage to themselves."""
     chain_of: dict[Launch, Chain] = {}
-    for launch, waits in zip(launches, _waits(launches)):
+    for launch, waits in zip(launches, waits_of(launches)):
         before = [launches[position] for position in sorted(waits)]
         own = Chain([launch], launch.count, max([not launch.work.checks, *(chain_of[x].stage for x in before)]))
         if latest := [x for x in before if chain_of[x].stage == own.stage]:

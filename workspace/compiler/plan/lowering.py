@@ -72,7 +72,7 @@ class Lowering:
             before = reachable(node.operands if node.op == "call" else [node], self.layouts.__contains__)
             own = self
             if steps := [x for x in before if x.op not in INLINE and x not in self.layouts]:
-                own = Lowering(self.layouts)  # in memory of its own, which a refused run may spoil
+                own = type(self)(self.layouts)  # in memory of its own, which a refused run may spoil
                 own.lower(choose_storage(steps))
             start, own._origin = 0 if steps else len(self.works), node.origin
             if node.op == "call":
@@ -95,9 +95,8 @@ class Lowering:
                 self._update(node)
             elif node in storage.stored and node not in self.layouts:
                 is_empty = node.size == 0 and node.op != "result"
-                self.layouts[node] = (
-                    self._allocated(node) if is_empty else _METHODS.get(node.op, Lowering._map)(self, node)
-                )
+                method = getattr(self, f"_{node.op}", self._map)
+                self.layouts[node] = self._allocated(node) if is_empty else method(node)
             if node in storage.kept and _may_change(node, self.layouts[node].buffer):
                 self.copies[node] = self.copy(node)
         self._once = False
@@ -334,9 +333,3 @@ def _is_better_swapped(left: Matrices, right: Matrices) -> bool:
 def _can_be_packed(right: Layout, batch: int, depth: int) -> bool:
     columns, terms = right.joined(batch + depth), right.joined(batch, batch + depth)
     return len(columns) == 1 and (same(columns[0][1], 1) or (len(terms) == 1 and same(terms[0][1], 1)))
-
-
-_METHODS: dict[str, Callable[[Lowering, Node], Layout]] = {
-    op: getattr(Lowering, f"_{op}")
-    for op in ("packed", "reduce", "segments", "assemble", "product", "minimal", "scatter", "fold", "call", "result")
-}

@@ -18,6 +18,7 @@ def planned(
     effects: Collection[Node] = (),
     lazy: Collection[Node] = (),
     versions: Collection[Node] = (),
+    lowered_by: type[Lowering] = Lowering,
 ) -> tuple[list[Work], dict[Node, Layout]]:
     """The work that fills `outputs`, and where it leaves what the recipes of the `lazy` values read.
 
@@ -31,7 +32,7 @@ def planned(
         versions=versions,
         frozen={node for node, layout in inputs.items() if layout.buffer.is_constant},
     )
-    lowering, copies = Lowering(inputs), []
+    lowering, copies = lowered_by(inputs), []
     lowering.lower_checks(checks)
     lowering.lower(storage)
     kept = {node: lowering.copies.get(node) or lowering.layouts[node] for node in storage.kept}

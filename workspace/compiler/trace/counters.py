@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.core.arrays import host_number
+from operators.core.arrays import host_number, is_on_gpu
 from operators.core.errors import BadInput
 from operators.optim.counters import advance, count_in
 from operators.optim.policies import curve_of
@@ -26,6 +26,11 @@ class Unseen:
 
     def __init__(self, value: Any) -> None:
         self.value, self.is_understood = value, False
+
+
+@traces(is_on_gpu)
+def _(xp: Recorder, x: Tensor) -> bool:
+    return xp.on_gpu
 
 
 @traces(host_number)

@@ -91,7 +91,7 @@ def _in_range(xp: Recorder, given: Any, size: Dim) -> Node:
         return ids.node
     need(size > 0 or ids.size == 0, "an index is out of range")
     ids = ids.astype(np.int64)
-    xp.check(((ids >= -size) & (ids < size)).node)
+    xp.check(((ids >= -size) & (ids < size)).node, is_error=True)
     return xp.where(ids < 0, ids + size, ids).node
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from operators.core.arrays import bytes_needed
+from operators.core.arrays import bytes_needed, to_host
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, NotYetComputed, need
 from workspace.compiler.ir.graph import INLINE, Graph, Node, reachable
 from workspace.compiler.ir.sizes import LEAST_SYMBOL, Dim, Dims, Facts, Size, hint, most_for, same
@@ -33,6 +33,7 @@ def traces(*functions: Any) -> Callable[[Rule], Rule]:
 
 class Recorder:
     multiplies_bytes = False  # the back end has the product of int32, and takes Int8 tensors
+    on_gpu = False
 
     def __init__(self, facts: Facts, has_halves: bool, may_ask_host: bool = False) -> None:
         """`may_ask_host`: whoever runs the plan attends to its `draws` and `measures`."""
@@ -40,6 +41,7 @@ class Recorder:
         self.graph, self.facts, self._has_halves = Graph(), facts, has_halves
         facts.xp = self
         self.checks: dict[Node, None] = {}  # true everywhere, or else the run is refused before it writes
+        self.errors: set[Node] = set()  # the checks that only bad input fails, where others guess at a branch
         self.effects: dict[Node, None] = {}  # they change a blob's own memory
         self.fixed: dict[Node, None] = {}  # inputs whose values have been read
         self.bounds: dict[Node, Dim] = {}  # ids that are known to lie from 0 to below this
@@ -98,7 +100,8 @@ class Recorder:
             for node in reachable([x])
         )
 
-    def check(self, condition: Node) -> None:
+    def check(self, condition: Node, is_error: bool = False) -> None:
+        self.errors.update([condition] * is_error)
         if condition.size != 0 and condition not in self.checks:
             if not self.can_check(condition):
                 raise NotYetComputed("it checks a value that it has computed")
@@ -126,7 +129,7 @@ class Recorder:
     def _present(self, x: Node) -> Any:
         if x not in self.actual and not (isinstance(x.detail, np.ndarray) and not x.detail.flags.writeable):
             raise NotYetComputed("it needs a value that it has computed")
-        return self.actual.get(x, x.detail)
+        return to_host(self.actual.get(x, x.detail))
 
     def _may_fix(self, x: Node) -> bool:
         """Once a net has been planned often, only what has stayed the same."""

@@ -43,7 +43,7 @@ def _is(x: Any, function: Any) -> bool:
 @traces(distinct_ids)
 def _(xp: Recorder, ids: Tensor) -> tuple[Tensor, Tensor]:
     """Nothing is computed: an update of the distinct rows by their summed gradients finds the repeats itself."""
-    need(ids.ndim == 1 and 1 < ids.size <= MOST_MERGED, SIZED_BY_VALUES)
+    need(ids.ndim == 1 and ids.size > 1 and (xp.on_gpu or ids.size <= MOST_MERGED), SIZED_BY_VALUES)
     count = xp.facts.symbol(f"{UNKNOWN}{ids.node.number}", 2)
     positions = xp.graph.node("opaque", [ids.node], ids.shape, np.int32, _positions)
     xp.bounds[positions] = count
@@ -74,7 +74,7 @@ def _check_ids(xp: Recorder, given: Any, count: Dim, of: str = "") -> None:
     if (bound := checked_against(xp, ids.node)) is None or bound > count:
         need(ids.dtype.kind in "iu" and (count > 0 or ids.size == 0), "an id is out of range")
         source = xp.tensor(ids.node.behind_reshapes())  # so that one check serves every shape of these ids
-        xp.check((source.astype(np.int64).astype(np.uint64) < xp.asarray(count, np.uint64)).node)
+        xp.check((source.astype(np.int64).astype(np.uint64) < xp.asarray(count, np.uint64)).node, is_error=True)
         xp.bounds[source.node] = count
 
 
@@ -84,6 +84,7 @@ def _offsets(xp: Recorder, lengths: Any, total: Dim) -> Node:
         raise NotYetComputed("it checks a value that it has computed")
     offsets = xp.graph.node("call", [source], (source.size + 1,), np.int64, Call("offsets", (total,), checks=True))
     xp.checks[offsets] = None
+    xp.errors.add(offsets)
     return offsets
 
 
@@ -163,7 +164,7 @@ def _add_rows(xp: Recorder, target: Tensor, ids: Any, rows: Any) -> None:
 @traces(scale_rows)
 def _(xp: Recorder, table: Tensor, ids: Tensor, factor: Any) -> None:
     """A factor that is 1 is expected to stay so."""
-    if not (xp.can_check(factor.node) and xp.expects((factor == 1).node, False) and factor == 1):
+    if xp.on_gpu or not (xp.can_check(factor.node) and xp.expects((factor == 1).node, False) and factor == 1):
         rows = table.reshape(table.shape[0], math.prod(table.shape[1:]))
         _update(xp, lambda old: (old * factor,), [rows], ids, widens=False)
 

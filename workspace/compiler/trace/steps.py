@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.core.arrays import bytes_needed
+from operators.core.arrays import bytes_needed, is_writable, on_device
 from operators.core.errors import BadInput
 from operators.core.int8 import Grid, codes_and_grid, on_grid
 from operators.core.stand_ins import StandIn
@@ -95,7 +95,7 @@ class Trace:
         if blob not in self.outputs and blob not in self.inputs:
             value = blob.read()
             value, self.input_grids[blob] = codes_and_grid(value) if self.xp.multiplies_bytes else (value, None)
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray) or (self.xp.on_gpu and on_device(value)):
                 need(value.flags.c_contiguous, "an input is not contiguous")
                 node = self.inputs[blob] = self.xp.graph.fresh(
                     "input", (), self._shape_of(blob, value), value.dtype, blob
@@ -122,7 +122,7 @@ class Trace:
         updated = [i for i, o in operator.updates if i < len(values) and o < len(step.writes) and before[i]]
         own = (i for i in updated if owner_of(before[i]) is step.reads[i] and step.reads.count(step.reads[i]) == 1)
         xp.updatable = {before[i].behind_reshapes() for i in own}
-        need(all(xp.actual[x].flags.writeable for x in xp.updatable if x in xp.actual), "it updates a read-only tensor")
+        need(all(is_writable(xp.actual[x]) for x in xp.updatable if x in xp.actual), "it updates a read-only tensor")
         grids = (self.output_grids.get(blob, self.input_grids.get(blob)) for blob in step.reads)
         operator.schema.check_inputs(arguments := list(map(on_grid, values, grids)))
         context = {"context": _Context(step, xp)} if operator.schema.takes_context else {}

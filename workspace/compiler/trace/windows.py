@@ -83,7 +83,7 @@ def _minimally_filtered(xp: Recorder, windows: Node, filters: Any) -> Any:
 def _filtered(xp: Recorder, windows: Node, filters: Any) -> Any:
     """`filters` is [groups, outputs, inputs, *taps]. The result is [batch, *windows, groups, outputs]."""
     graph, rank = xp.graph, filters.ndim - 3
-    if _suits_minimal_filter(windows, filters):
+    if not xp.on_gpu and _suits_minimal_filter(windows, filters):
         return _minimally_filtered(xp, windows, filters[0])
     weights = _packed(xp, filters.transpose(*range(3, 3 + rank), 2, 0, 1).node)
     weights = graph.transpose(weights, [rank + 1, *range(rank + 1), rank + 2])
@@ -191,7 +191,8 @@ def _(xp: Recorder, dy: Tensor, w: Tensor, geometry: Geometry, groups: int) -> T
     leading = dy.shape[0], w.shape[1] * groups
     if 0 in (dy.size, w.size):
         return xp.zeros((*leading, *geometry.input), dy.dtype)
-    if _MOST_WASTE * math.prod(geometry.output) * math.prod(geometry.strides) < 2 * math.prod(geometry.input):
+    reach = math.prod(geometry.output) * math.prod(geometry.strides)
+    if xp.on_gpu or _MOST_WASTE * reach < 2 * math.prod(geometry.input):
         return _folded(xp, dy, w, geometry, groups)
     filters = _in_groups(xp, w, groups).swapaxes(1, 2)
     if any(map(any, _margins(geometry))):  # zeros stand for the windows that are not there, and must stay zeros
