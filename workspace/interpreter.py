@@ -134,9 +134,9 @@ class Step:
     def _run_placed(self, reuse_below: int) -> None:
         self.gather_inputs()
         values = [blob.read() for blob in self.reads]
-        self._store(placement.run_placed(self.node, self.xp, values, self._call_with), values, reuse_below)
+        self._store(placement.run_placed(self.node, self.xp, values, self.call_with), values, reuse_below)
 
-    def _call_with(self, values: Sequence[Any], xp: Any) -> tuple[Any, ...]:
+    def call_with(self, values: Sequence[Any], xp: Any) -> tuple[Any, ...]:
         usual, self.xp = self.xp, xp
         try:
             return self._call(values)

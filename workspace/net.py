@@ -13,6 +13,7 @@ from operators.core.errors import NetError, nearest
 from operators.core.int8 import codes_and_grid
 from operators.core.interruptions import freed_at_fork, setting_up
 from operators.proto.caffe2_pb2 import NetDef
+from workspace.devices import faults
 from workspace.diagnostics import nan_check, progress_bar
 from workspace.diagnostics.observers import TimeObserver
 from workspace.graph.nodes import Node, decode_net
@@ -108,15 +109,13 @@ class CreatedNet:
 
     def _compiled(self) -> Any:
         if self._plan is None and self._work_left <= 0:
-            if self._on_gpu:
-                from workspace.gpu.plan import GpuPlan
+            with setting_up():  # a net that is never compiled never loads the compiler
+                if self._on_gpu:
+                    from workspace.compiler.cuda.compiled_net import GpuPlan as Plan
+                else:
+                    from workspace.compiler.compiled_net import Plan  # type: ignore[assignment]
 
-                self._plan = GpuPlan(self.steps)
-            else:
-                with setting_up():
-                    from workspace.compiler.compiled_net import Plan  # a net that is never compiled never loads LLVM
-
-                self._plan = Plan(self.steps, self._runner, self._transient)
+            self._plan = Plan(self.steps, self._runner, self._transient)
         return self._plan
 
     def run(self, num_iter: int = 1, may_compile: bool = True) -> None:
@@ -128,16 +127,21 @@ class CreatedNet:
             began = time.perf_counter()
             for _ in progress_bar.rounds(num_iter, self.name):
                 if nan_check.is_on:
-                    self._interpret()
+                    self._run_references()
                 elif (plan := self._compiled() if may_compile else self._plan) is not None:
                     plan.run()
                 else:
                     before = self._work_of_sub_nets()
-                    self._interpret()
+                    self._run_references()
                     work = sum(map(_work_of, self.steps)) + self._work_of_sub_nets() - before
                     self._work_left, self._work_done = self._work_left - work, self._work_done + work
             for observer in self.observers:
                 observer.note(num_iter, time.perf_counter() - began)
+
+    def _run_references(self) -> None:
+        if self._on_gpu:
+            faults.raise_any()  # a reference kernel must not train on what a bad id left unwritten
+        self._interpret()
 
     def _work_of_sub_nets(self) -> int:
         return sum(net._work_done for step in self.steps for net in step.sub_nets)

@@ -8,12 +8,14 @@ import numpy as np
 from operators.core.errors import NetError, nearest
 from operators.proto.caffe2_pb2 import DeviceOption, ExecutionStep, NetDef, OperatorDef, PlanDef
 from workspace.blob import Blob
+from workspace.devices import faults
 from workspace.graph.nodes import decode_operator
 from workspace.graph.protos import GetNetName, as_proto, blob_name
 from workspace.interpreter import Step
 from workspace.net import CreatedNet, check_inputs_exist
 from workspace.saving.resuming import Progress, resume
 from workspace.scheduling.plans import run_plan
+from workspace.settings import current_engine
 
 
 class Workspace:
@@ -100,12 +102,14 @@ class Workspace:
         return self.nets[name]
 
     def run_net_once(self, net: Any) -> None:
-        CreatedNet(as_proto(net, NetDef), self).run()
+        CreatedNet(as_proto(net, NetDef), self).run(may_compile=current_engine() == "compiler")
 
     def run_operator(self, op: Any, times: int = 1) -> None:
         node = decode_operator(as_proto(op, OperatorDef))
         check_inputs_exist([node], self)
         step = Step(node, self)
+        if node.gpu is not None:
+            faults.raise_any()
         with np.errstate(all="ignore"):
             for _ in range(times):
                 step.run()

@@ -15,7 +15,6 @@ from operators.core.errors import NetError
 from operators.core.interruptions import setting_up
 from operators.core.primitives import segment_sum
 from operators.core.types import Array
-from operators.cuda import update_lists as on_gpu
 from operators.cuda.runtime import gpu_holding, place_name
 from operators.optim.rules import working_dtype
 
@@ -26,6 +25,14 @@ _WRONG_STEP = "each of state_steps must be a number, or a numpy array that holds
 def _on_host() -> ModuleType:
     with setting_up():
         from workspace.compiler import update_lists  # it loads LLVM
+
+    return update_lists
+
+
+@functools.cache
+def _on_gpu() -> ModuleType:
+    with setting_up():
+        from workspace.compiler.cuda import update_lists
 
     return update_lists
 
@@ -136,7 +143,7 @@ class ArrayLists:
             positions = [i for i, place in enumerate(places) if place == gpu]
             own = {name: [x[i] for i in positions] if isinstance(x, list) else x for name, x in numbers.items()}
             with _on(gpu, self.params[positions[0]]), self._staged(positions, every_row) as arrays:
-                (_on_host() if gpu is None else on_gpu).update(rule, arrays, own)
+                (_on_host() if gpu is None else _on_gpu()).update(rule, arrays, own)
 
     @contextlib.contextmanager
     def _staged(self, positions: list[int], every_row: bool) -> Iterator[dict[str, list[Array]]]:

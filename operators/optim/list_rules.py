@@ -1,6 +1,6 @@
 """The update rules of `netbuilder.functional`, which has PyTorch's forms.
 
-Each takes the tensors and numbers of the GPU's kernel of the same name, and returns the new tensors by name.
+Each takes tensors and numbers, and returns the new tensors by name.
 `scale` is the rate, with its sign and any correction of bias.
 """
 

@@ -31,8 +31,8 @@ device arrays here. A name that CuPy has and the stand-in lacks raises an Attrib
 
 Not modelled: speed, memory limits and pools, CuPy's own rounding and random numbers, flushed denormals, the order of
 atomics, a plain `+=` that should be atomic, 32-bit offsets that overflow only at real sizes, inline PTX, bfloat16,
-`__half2`, ElementwiseKernel and its kin, graph capture, cuBLAS calls, NCCL across processes, and a host address inside
-a struct, which works here. `Event.done` is always true. `functions.py` lists the CuPy functions that synchronise.
+`__half2`, ElementwiseKernel and its kin, graph capture, cuBLAS's rounding, NCCL across processes, and a host address
+inside a struct, which works here. `Event.done` is always true. `functions.py` lists the functions that synchronise.
 """
 
 import contextlib

@@ -140,7 +140,7 @@ class RawKernel:
             allocation.touch(np.asarray(allocation), queue, False, self.name)
             if queue.unordered(allocation.accesses):
                 contested[allocation] = np.array(allocation)
-        machine.count_launch(self.name)
+        machine.count_launch(self.name, self.code, self.options)
         library.run(self.name, shape, values, shared_mem)
         for allocation in arguments.by_address:
             if allocation not in contested or not np.array_equal(contested[allocation], allocation):

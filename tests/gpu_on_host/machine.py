@@ -17,11 +17,14 @@ class Counters:
     syncs: int = 0  # Times that the host waited for a device.
     launches: int = 0  # RawKernel launches.
     array_calls: int = 0  # CuPy functions that did work on a device: one or more of CuPy's own kernels each.
+    products: int = 0  # Calls of cuBLAS on raw addresses.
+    allocations: int = 0
     uploads: int = 0
     peer_copies: int = 0
     collectives: int = 0  # One for each NCCL operation, however many ranks take part.
     sync_causes: list[str] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)
+    sources: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)  # Of those kernels, with their options.
     faults: list[str] = field(default_factory=list)  # Every GpuFault, even one that the code under test swallowed.
 
 
@@ -76,10 +79,11 @@ def count_sync(cause: str) -> None:
         counters.sync_causes.append(cause)
 
 
-def count_launch(kernel: str) -> None:
+def count_launch(kernel: str, source: str, options: tuple[str, ...]) -> None:
     for counters in open_counters:
         counters.launches += 1
         counters.kernels.append(kernel)
+        counters.sources.add((source, options))
 
 
 def check_device(device: int) -> int:

@@ -65,6 +65,7 @@ class Allocation:
         self._queue = ordering.current_queue()
         self.device_id = self._queue.device
         self.size = size
+        machine.count("allocations")
         pages = max(1, -(-size // PAGE))
         with ordering.lock:
             while _released:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import creation, dlpack, functions, generator, indexing, machine, methods, nccl, real, special, transfers
+from . import creation, cublas, dlpack, functions, generator, indexing, machine, methods, nccl, real, special, transfers
 from . import streams as cuda
 from .arrays import ndarray
 from .kernels import RawKernel, RawModule
@@ -26,7 +26,7 @@ class _Module(ModuleType):
         vars(self).update(names)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or self.__name__ == "cupy.cuda.nccl":  # The real one needs libnccl to import.
+        if name.startswith("_") or self.__name__.endswith(("nccl", "cublas")):  # These need their libraries to import.
             raise AttributeError(f"tests.gpu_on_host has no {self.__name__}.{name}")
         in_cupy = real.module(self.__name__)
         theirs, numpys = getattr(in_cupy, name, None), getattr(self._in_numpy, name, None)
@@ -86,6 +86,7 @@ def _cuda() -> dict[str, dict[str, Any]]:
     return {
         "cupy.cuda": {
             "is_available": _is_available,
+            "get_cublas_handle": cublas.get_cublas_handle,
             "get_device_id": machine.current_device,
             **_pick(cuda, "Device Event Stream get_current_stream get_elapsed_time"),
             **_pick(transfers, "MemoryPointer PinnedMemoryPointer alloc alloc_pinned_memory"),
@@ -102,6 +103,7 @@ def _cuda() -> dict[str, dict[str, Any]]:
             "deviceCanAccessPeer": _can_access_peer,
             "deviceSynchronize": lambda: cuda.Device().synchronize(),
         },
+        "cupy.cuda.cublas": cublas.FUNCTIONS,
         "cupy.cuda.compiler": {"CompileException": machine.CompileException},
         "cupy.cuda.nccl": {
             "available": True,

@@ -14,7 +14,7 @@ def forbid_planning():
 
 
 @contextlib.contextmanager
-def _reference_kernels():
+def reference_kernels():
     """Collects the types of the operators whose reference kernels run, whatever the printed plan says."""
     types, call = set(), Step._call
 
@@ -54,10 +54,13 @@ class Twins:
         self.net, self.reference = self._created(net)
         self.fell_back = set()  # the operators that the last run of the compiled side left to reference kernels
 
+    def _placed(self, net):
+        return net
+
     def _created(self, net):
         if id(net) not in self._nets:
             with workspace.engine("compiler"):
-                compiled = self.compiled.create_net(net)
+                compiled = self.compiled.create_net(self._placed(net))
             with workspace.engine("interpreter"):
                 self._nets[id(net)] = compiled, self.interpreted.create_net(net), net
         return self._nets[id(net)][:2]
@@ -78,7 +81,7 @@ class Twins:
         """Runs the net, or another, on both sides. Both fail with the message that is returned, or neither does."""
         net = self._definition if net is None else net
         compiled, reference = self._created(net)
-        with _reference_kernels() as self.fell_back:
+        with reference_kernels() as self.fell_back:
             error = _error_of(lambda: run(compiled))
         assert error == _error_of(reference.run)
         self._history.append((net, error is not None))

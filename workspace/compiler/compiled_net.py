@@ -146,4 +146,8 @@ class Plan:
     def _declined(self, step: Step, reason: str) -> Interpreted:
         if step.node.operator.wiring is not None:
             return Holder(step, reason, self._loops[step])
-        return Interpreted(step, reason, self._cuts < _MOST_RETRIES)
+        return Interpreted(step, reason, self._may_retry)
+
+    @property
+    def _may_retry(self) -> bool:
+        return self._cuts < _MOST_RETRIES

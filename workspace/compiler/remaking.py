@@ -30,7 +30,7 @@ def with_repeats(steps: Sequence[Step]) -> tuple[list[Step], dict[Blob, int]]:
                     break
                 if _may_change(steps[later], blobs):
                     break
-                is_cut_off |= steps[later].node.operator.effects
+                is_cut_off |= steps[later].node.operator.effects or steps[later].node.gpu != step.node.gpu
     longer, remade = list[Step](), dict[Blob, int]()
     for position, step in enumerate(steps):
         remade.update((again.writes[0], len(longer) + i) for i, again in enumerate(before[position]))

@@ -32,7 +32,7 @@ _DOUBLE = np.dtype(np.float64)
 _KEPT_LISTS = 256
 
 
-class _Form(NamedTuple):
+class Form(NamedTuple):
     """The rule's arguments by name. A 0 or a 1 for the whole list is `fixed`, since a rule may branch on it."""
 
     rule: str
@@ -42,7 +42,7 @@ class _Form(NamedTuple):
 
 
 @functools.cache
-def _traced(form: _Form, dtype: np.dtype[Any]) -> Launch:
+def traced(form: Form, dtype: np.dtype[Any]) -> Nest:
     """A buffer's `home` is its column: one for each of the tensors, and then one for a row of the numbers."""
     xp, layouts, given = Recorder(Facts(), has_halves=False), dict[Node, Layout](), dict[str, Any](form.fixed)
     length, row = xp.facts.symbol("length", _TRACED_LENGTH), Buffer(len(form.numbers), _DOUBLE, len(form.tensors))
@@ -55,22 +55,29 @@ def _traced(form: _Form, dtype: np.dtype[Any]) -> Launch:
     indexer, index = Indexer(layouts), (Affine.of(element := Var(length)),)
     results = RULES[form.rule](**given)
     stores = [(layouts[given[name].node].at(index), indexer.at(xp.lift(x).node, index)) for name, x in results.items()]
-    return launch_nest(Nest([element], [*stores]))
+    return Nest([element], [*stores])
 
 
-def _new_table(form: _Form, sizes: Sequence[int], itemsizes: Sequence[int], threads: int) -> Table:
+@functools.cache
+def _launch_of(form: Form, dtype: np.dtype[Any]) -> Launch:
+    return launch_nest(traced(form, dtype))
+
+
+def word_at(word: Any, sizes: Sequence[int], position: int) -> Any:
+    """A word of the traced rule, for one position. A buffer's `home` is then the place of its address."""
+    if isinstance(word, Buffer):
+        return Buffer(sizes[position], word.dtype, word.home * len(sizes) + position)
+    return sizes[position] if isinstance(word, Size) else word
+
+
+def _new_table(form: Form, sizes: Sequence[int], itemsizes: Sequence[int], threads: int) -> Table:
     """It is filled with the addresses of one column after another."""
-    by_itemsize = {itemsize: _traced(form, np.dtype(f"f{itemsize}")) for itemsize in set(itemsizes)}
-
-    def own(word: Any, position: int) -> Any:
-        if isinstance(word, Buffer):
-            return Buffer(sizes[position], word.dtype, word.home * len(sizes) + position)
-        return sizes[position] if isinstance(word, Size) else word
+    by_itemsize = {itemsize: _launch_of(form, np.dtype(f"f{itemsize}")) for itemsize in set(itemsizes)}
 
     def launch_at(position: int) -> Launch:
-        traced, size = by_itemsize[itemsizes[position]], sizes[position]
-        words, time = [own(word, position) for word in traced.words], traced.time * size / _TRACED_LENGTH
-        return dataclasses.replace(traced, words=words, count=size, time=time, reads=(), writes=(), slices={})
+        first, size = by_itemsize[itemsizes[position]], sizes[position]
+        words, time = [word_at(word, sizes, position) for word in first.words], first.time * size / _TRACED_LENGTH
+        return dataclasses.replace(first, words=words, count=size, time=time, reads=(), writes=(), slices={})
 
     return Table(list(map(launch_at, range(len(sizes)))), threads, lambda buffer: buffer.home, rounds=1)
 
@@ -80,17 +87,23 @@ def _idle_tables(*_: object) -> list[Table]:
     return []
 
 
+def described(rule: str, arrays: Mapping[str, Sequence[Array]], numbers: Mapping[str, Any]) -> tuple[Form, Array]:
+    """With a row of the numbers for each position."""
+    fixed = {name: float(x) for name, x in numbers.items() if not isinstance(x, list) and x in (0, 1)}
+    form = Form(rule, tuple(arrays), tuple(name for name in numbers if name not in fixed), tuple(fixed.items()))
+    rows = np.empty((len(arrays["param"]), len(form.numbers)))
+    for place, name in enumerate(form.numbers):
+        rows[:, place] = numbers[name]
+    return form, rows
+
+
 def update(rule: str, arrays: Mapping[str, Sequence[Array]], numbers: Mapping[str, Any]) -> None:
     """Both mappings are keyed by the names of the rule's arguments. A number may be a list, with one for each position.
 
     There is at least one parameter. The arrays at one position are contiguous, and alike in size and dtype.
     """
     params = arrays["param"]
-    fixed = {name: float(x) for name, x in numbers.items() if not isinstance(x, list) and x in (0, 1)}
-    form = _Form(rule, tuple(arrays), tuple(name for name in numbers if name not in fixed), tuple(fixed.items()))
-    rows = np.empty((len(params), len(form.numbers)))
-    for place, name in enumerate(form.numbers):
-        rows[:, place] = numbers[name]
+    form, rows = described(rule, arrays, numbers)
     key = form, tuple([x.size for x in params]), tuple([x.itemsize for x in params]), pool.resize()
     idle = _idle_tables(*key)
     try:

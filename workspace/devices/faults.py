@@ -1,63 +1,43 @@
 """Bad ids that a GPU has found, and that the host has yet to hear of.
 
-A failed check sets its device's flag, after which every tuned kernel there does nothing. The host looks at the flags
+A failed check sets its device's flag, after which no compiled kernel there writes anything. The host looks at the flags
 when it has to wait for the device anyway, and raises the error that the reference kernel would have.
+
+A flag holds the least code of any failure: the run's ticket, and in the low bits the place of its operator.
 """
 
+import contextlib
 import functools
+import itertools
 import sys
 import threading
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from operators.core import checks
-from operators.core.arrays import placeholder
-from operators.core.errors import OperatorError
-from operators.core.types import Shape
-from operators.cuda.checks import Finding
 from operators.cuda.runtime import brought_to, copy_into
-from workspace.graph.nodes import Node
 
-_MOST_UNREAD = 4096  # nets that are run once and never read would otherwise pile up
+ORIGIN_BITS = 16
+NO_FAULT = 2**64 - 1
+_MOST_UNREAD = 4096  # runs whose results nobody reads would otherwise pile up
 
-
-class Site(NamedTuple):
-    """One check of one operator."""
-
-    report: Any
-    node: Node
-    inputs: Sequence[tuple[Shape, np.dtype[Any]]]
-    subject: int
-    of: str
-
-    def error(self) -> OperatorError | None:
-        """What the check has found since this was last asked."""
-        with self.report.device:
-            finding, position, value, limit = self.report.tolist()
-            self.report.fill(0)
-        if finding == Finding.NOTHING:
-            return None
-        values = [placeholder(*described) for described in self.inputs]
-        subject = values[self.subject]
-        if finding == Finding.BAD_INDEX:
-            return self.node.error(checks.bad_index(subject, position, value, limit, self.of), values)
-        if finding == Finding.NEGATIVE_LENGTH:
-            return self.node.error(checks.negative_length(subject, position, value), values)
-        return self.node.error(checks.wrong_total(subject, value % 2**64, limit, self.of), values)
-
-
-unread: dict[int, Site] = {}  # in the order in which they first ran, by the address of their report
+unread: dict[int, Callable[[int], Exception]] = {}  # by ticket: the error of the operator at a place
+_tickets = itertools.count(1)
 _flagged: dict[int, Any] = {}  # the flags that may be set, by GPU
 _shared: set[int] = set()  # the GPUs whose flags agree
 _lock = threading.RLock()
 
 
+def new_flag() -> Any:
+    """On the current GPU."""
+    return sys.modules["cupy"].full(1, NO_FAULT, np.uint64)
+
+
 @functools.cache
 def _flag(cupy: Any, gpu: int) -> Any:
     with cupy.cuda.Device(gpu):
-        return cupy.zeros(1, np.int64)
+        return new_flag()
 
 
 def flag_of(gpu: int) -> Any:
@@ -65,15 +45,15 @@ def flag_of(gpu: int) -> Any:
         return _flag(sys.modules["cupy"], gpu)
 
 
-def expect(sites: Mapping[int, Site], gpu: int, *, spreads: bool) -> None:
-    """Notes checks that have been queued. If their results may reach other GPUs, a fault `spreads`."""
-    with _lock:
-        unread.update(sites)
-        _flagged[gpu] = flag_of(gpu)
-        if spreads:
-            _shared.clear()
-    if len(unread) > _MOST_UNREAD:
+@contextlib.contextmanager
+def expecting(gpu: int, explain: Callable[[int], Exception]) -> Iterator[int]:
+    """Gives the ticket for a run that is queued inside. Meanwhile no other thread can clear the flag."""
+    if len(unread) >= _MOST_UNREAD:
         raise_any()
+    with _lock:
+        unread[ticket := next(_tickets)], _flagged[gpu] = explain, flag_of(gpu)
+        _shared.clear()
+        yield ticket
 
 
 def share(gpus: Sequence[int]) -> None:
@@ -85,18 +65,18 @@ def share(gpus: Sequence[int]) -> None:
         home, *others = (_flagged[gpu] for gpu in gpus)
         with home.device:
             for flag in others:
-                home |= brought_to(flag, gpus[0])
+                np.minimum(home, brought_to(flag, gpus[0]), out=home)
         for flag in others:
             copy_into(flag, home)
         _shared.update(gpus)
 
 
-def _take(flag: Any) -> bool:
+def take(flag: Any) -> int:
+    """Waits for a flag, and clears it."""
     with flag.device:
-        is_set = bool(flag.item())
-        if is_set:
-            flag.fill(0)
-    return is_set
+        if (code := flag.item()) != NO_FAULT:
+            flag.fill(np.uint64(NO_FAULT))
+    return code
 
 
 def raise_any() -> None:
@@ -104,9 +84,9 @@ def raise_any() -> None:
     if not unread:
         return
     with _lock:
-        sites, flags = list(unread.values()), list(_flagged.values())
+        code, explainers = min(map(take, _flagged.values()), default=NO_FAULT), unread.copy()
         unread.clear()
         _flagged.clear()
-        errors = [site.error() for site in sites] if sum(map(_take, flags)) else []
-    if first := next(filter(None, errors), None):
-        raise first from None
+        if code != NO_FAULT:
+            ticket, origin = divmod(code, 1 << ORIGIN_BITS)
+            raise explainers[ticket](origin) from None

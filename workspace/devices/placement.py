@@ -80,7 +80,7 @@ def _placed(node: Node, position: int, result: Any, values: Sequence[Any]) -> An
     return brought_to(result, _destination(node, position, values))
 
 
-def _hands_to_host(node: Node) -> bool:
+def hands_to_host(node: Node) -> bool:
     operator = node.operator
     if operator.host_only or operator.effects or (operator.any_device and node.gpu is None and operator.outputs == 1):
         return True
@@ -90,7 +90,7 @@ def _hands_to_host(node: Node) -> bool:
 def run_placed(node: Node, xp: Any, values: Sequence[Any], call: Call) -> tuple[Any, ...]:
     """Runs a kernel where it belongs, and gives its results where they belong. The node's GPU is the current one."""
     operator = node.operator
-    if _hands_to_host(node) and any(map(on_device, values)):
+    if hands_to_host(node) and any(map(on_device, values)):
         faults.raise_any()
     if operator.any_device:
         return call(values, xp)

@@ -47,7 +47,7 @@ def assert_same_as_cpu(net, batches, on_host=(), exactly=False):
                 check_operators.compare(f"{name} after step {step}", wanted[name], found[name])
 
 
-def ways(*, apart_from=()):
-    """How the operators of the workspace's nets last ran: "tuned", "reference" or both."""
+def references():
+    """The operators that the workspace's nets last left to their reference kernels."""
     lines = [line for net in current().nets.values() for line in str(net).splitlines()]
-    return {line[7:].split()[0] for line in lines if not line[18:].startswith(tuple(apart_from))}
+    return {line.split()[1].partition("(")[0] for line in lines if line.startswith("reference")}

@@ -35,7 +35,7 @@ HOST_ONLY = {
 
 
 def place_of(name):
-    return gpu_holding(current().blob(name).value)
+    return gpu_holding(current().blob(name).read())
 
 
 def run(kind, inputs, outputs, device, **arguments):

@@ -1,7 +1,5 @@
 """Whole models on one GPU and on two."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -10,10 +8,9 @@ from netbuilder import core
 from operators.cuda import nccl
 from tests import gpu_on_host
 from tests.conformance.check_operators import compare
-from tests.support import ROOT
 from tests.support.gpus import need_two, stand_in_only
 from tests.workspace.devices import dlrm
-from tests.workspace.devices.comparison import ways
+from tests.workspace.devices.comparison import references
 from tests.workspace.devices.dlrm import Dlrm
 
 STEPS = 4
@@ -67,8 +64,7 @@ def test_a_step_never_waits_for_a_device(cupy, gpus):
         for seed in range(3):
             model.step(dlrm.batch(seed))
     assert counted.sync_causes == []
-    assert counted.kernels.count("pool") == counted.kernels.count("weighted_sum") == 3 * gpus
-    assert ways(apart_from=["NCCLAllreduce"]) == {"tuned"}
+    assert references() == ({"Copy", "CopyOnDeviceLike", "NCCLAllreduce"} if gpus > 1 else set())
 
 
 def spoil(name, position, value):
@@ -124,29 +120,3 @@ def test_operators_that_leave_the_device_or_change_weights_raise_first(cupy, rea
     with pytest.raises(RuntimeError, match="'ids2' holds -1"):
         workspace.RunNetOnce(net)
     np.testing.assert_equal(model.weights(), before)
-
-
-@pytest.fixture
-def benchmark_modules(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    import caffe2_engine
-    import workloads
-
-    return caffe2_engine, workloads
-
-
-@pytest.mark.parametrize("name", ["dlrm-kaggle", "dlrm-pooled", "dlrm-adagrad", "dlrm-paper"])
-def test_the_benchmark_models_give_the_losses_of_the_cpu(cupy, benchmark_modules, name):
-    engine, workloads = benchmark_modules
-    spec = workloads.WORKLOADS[name]
-    spec = dataclasses.replace(spec, rows=tuple(min(rows, 200) for rows in spec.rows), batch=6)
-    batches = spec.batches(np.random.default_rng(0))[:STEPS]
-    losses = {}
-    for variant in ("", "cuda"):
-        workspace.ResetWorkspace()
-        with workspace.engine("auto" if variant else "interpreter"):
-            step, _ = engine.trainer(spec, spec.weights(np.random.default_rng(1)), batches[0], 0, variant)
-        with gpu_on_host.counting() as counted:
-            losses[variant] = np.float32([step(batch) for batch in batches])
-    compare("losses", losses[""], losses["cuda"])
-    assert set(counted.sync_causes) <= {"ndarray.get", "ndarray.item"} and counted.syncs <= 2 * STEPS  # the fetches

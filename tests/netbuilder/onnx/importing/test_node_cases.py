@@ -53,8 +53,8 @@ def test_they_pass_with_constant_settings_as_a_pair_of_nets():
     assert failures(map(with_constants, cases), _check_as_nets) == {}
 
 
-def test_they_pass_on_a_gpu():
-    with machine.gpus():
+def test_they_pass_on_a_gpu(thorough):
+    with machine.gpus(), workspace.engine("auto" if thorough else "interpreter"):
         assert failures(plain_cases(4), lambda case: check(case, "CUDA")) == {}
 
 

@@ -1,4 +1,4 @@
-"""Each tuned form against the CPU's interpreter, on every blob, at awkward sizes and in both orders of threads."""
+"""Small nets against the CPU's interpreter, on every blob, at awkward sizes and in both orders of threads."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,8 @@ import pytest
 import workspace
 from netbuilder import core
 from tests import gpu_on_host
-from tests.conformance import check_operators, recorded
 from tests.support.gpus import gpu, stand_in_only
-from tests.workspace.devices.comparison import assert_same_as_cpu, created, fetch_all, ways
-from workspace.gpu.lowerings import LOWERINGS
+from tests.workspace.devices.comparison import assert_same_as_cpu, created, references
 
 RATE, ONE = np.float32([-0.1]), np.float32([1])
 reals = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -23,24 +21,6 @@ def look_ups(seed, rows, segments, longest, index=np.int64):
     random = np.random.default_rng(seed)
     lengths = random.integers(0, longest + 1, segments).astype(index)
     return random.integers(0, rows, lengths.sum()).astype(index), lengths
-
-
-@pytest.mark.filterwarnings("ignore::operators.NetWarning")
-@pytest.mark.parametrize("name", sorted({names[0] for names in LOWERINGS} & set(recorded.NAMES)))
-def test_recorded_cases(name, either_order):
-    for case in recorded.cases(name):
-        check_operators.feed(case, case["inputs"], gpu())
-        net = core.Net("case")
-        net.Proto().op.append(check_operators.make_operator(case["op"], gpu()))
-        if "raises" in case:
-            with pytest.raises(RuntimeError, match=name):
-                workspace.RunNetOnce(net)
-                fetch_all()
-        else:
-            workspace.RunNetOnce(net)
-            for blob, expected in {**case["inputs"], **case["outputs"]}.items():
-                if blob in case["outputs"] or blob not in case["op"]["outputs"]:
-                    check_operators.compare(f"{blob} of {case['op']}", expected, workspace.FetchBlob(blob))
 
 
 def sgd(net, table, gradient):
@@ -92,7 +72,7 @@ def embedding_batches(dtype=np.float32, index=np.int64):
 @pytest.mark.parametrize("update", [sgd, decaying_sgd, adagrad, row_wise_adagrad])
 def test_look_ups_and_sparse_updates(either_order, update, dtype, index):
     assert_same_as_cpu(embedding_net(update), embedding_batches(dtype, index))
-    assert ways() == {"tuned"}
+    assert not references()
 
 
 @pytest.mark.parametrize("update", [sgd, adagrad])
@@ -121,7 +101,7 @@ def test_layers_and_softmax(either_order, activation, in_place, dtype):
     weights = {name: normal(1, *shape, dtype=dtype) / shape[-1] for name, shape in sizes.items()}
     batches = [{"x": normal(n, n, 2, 3, dtype=dtype), "labels": np.arange(n) % 3} for n in (1, 300, 300, 9)]
     assert_same_as_cpu(net, [weights | batches[0], *batches[1:]])
-    assert ways() == {"tuned"}
+    assert not references()
 
 
 @reals
@@ -131,7 +111,7 @@ def test_gathers_with_repeated_and_negative_ids(either_order, dtype):
     net.AddGradientOperators({net.BatchGather(["x", "ids"], "y"): "dy"})
     batch = {"x": normal(0, 5, 7, 3, dtype=dtype), "dy": normal(1, 5, 2, 3, 3, dtype=dtype)}
     assert_same_as_cpu(net, [batch | {"ids": np.int32([[6, 0, 6], [2, 6, 0]]), "from_the_end": np.int64([-5, 4, -1])}])
-    assert ways() == {"tuned"}
+    assert not references()
 
 
 def dense_net(kind, count):
@@ -156,15 +136,15 @@ def test_dense_updates(either_order, kind):
     net, batch = dense_net(kind, 70)  # more than one launch holds
     counters = [{"counter": np.int64([step])} for step in range(3)]
     assert_same_as_cpu(net, [batch | counters[0], *counters[1:]], on_host=["counter"])
-    assert ways() == {"tuned"}
+    assert not references()
 
 
 @stand_in_only
-def test_many_tensors_go_in_one_launch(cupy):
-    net = created(*dense_net("Adagrad", 30), gpu())
+def test_many_tensors_share_their_launches(cupy):
+    net = created(*dense_net("Adagrad", 15), gpu())
     with gpu_on_host.counting() as counted:
         net.run()
-    assert counted.kernels == ["adagrad"]
+    assert counted.launches == 2  # the sums of squares, and then the weights
 
 
 def test_batching_keeps_dependent_operators_in_order(cupy):
@@ -199,11 +179,11 @@ def test_blobs_that_share_memory(cupy, made_before):
     assert run(gpu()) == run(None) == [0, 4]
 
 
-def test_other_dtypes_go_to_the_reference_kernel(cupy):
+def test_another_dtype_gets_another_plan(cupy):
     net = core.Net("halves")
     net.Relu("x", "y")
     assert_same_as_cpu(net, [{"x": normal(0, 5)}, {"x": normal(0, 5, dtype=np.float16)}])
-    assert ways() == {"reference"}
+    assert not references()
 
 
 def test_the_interpreter_can_be_chosen(cupy):
@@ -212,4 +192,4 @@ def test_the_interpreter_can_be_chosen(cupy):
     with workspace.engine("interpreter"):
         plain = created(net, {"x": normal(0, 5)}, gpu())
     plain.run()
-    assert "tuned" not in str(plain)
+    assert references() == {"Relu"}

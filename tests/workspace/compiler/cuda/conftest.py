@@ -1,0 +1,1 @@
+from tests.workspace.devices.conftest import cupy, either_order  # noqa: F401

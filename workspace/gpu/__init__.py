@@ -1,1 +1,0 @@
-"""Running nets on GPUs: where blobs live, and the plan of tuned steps."""
