@@ -56,21 +56,19 @@ class Step:
         self.reads: list[Blob] = [workspace.blob(name) for name in node.inputs]
         self.writes: list[Blob] = [workspace.create_blob(name) for name in node.outputs]
         self.sub_nets: list[Any] = []
+        self.state: dict[str, Any] = {}
+        self.stream: np.random.Generator | None = None  # made at the first draw
         _note_sources(self)
 
     def __str__(self) -> str:
         return str(self.node)
 
-    # Neither is a cached_property: before Python 3.12 that takes a lock, which a forked child may find taken.
-    @property
-    def state(self) -> dict[str, Any]:
-        return vars(self).setdefault("state", {})
-
+    # Not a cached_property: before Python 3.12 that takes a lock, which a forked child may find taken.
     @property
     def random(self) -> np.random.Generator:
-        if "random" not in vars(self):
-            vars(self)["random"] = self._new_stream()
-        return vars(self)["random"]
+        if self.stream is None:
+            self.stream = self._new_stream()
+        return self.stream
 
     @property
     def is_seeded(self) -> bool:
@@ -145,9 +143,10 @@ class Step:
 
     def _call(self, values: Sequence[Any], are_checked: bool = False) -> tuple[Any, ...]:
         node, operator = self.node, self.node.operator
-        for name, value in () if are_checked else zip(node.inputs, values):
-            if value is None and not operator.effects:
-                raise node.error(f"'{name}' is empty: feed it, or run the net that makes it", values)
+        if not (are_checked or operator.effects):
+            for name, value in zip(node.inputs, values):
+                if value is None:
+                    raise node.error(f"'{name}' is empty: feed it, or run the net that makes it", values)
         keywords = {**node.keywords, "context": self} if operator.schema.takes_context else node.keywords
         try:
             if not are_checked:

@@ -173,7 +173,9 @@ def _open(filename: FilePath, db_type: str, device_option: DeviceOption | None) 
             check_net(entry.value)
     except BadInput as problem:
         raise unreadable(filename, problem) from None
-    for entry in described.nets if device_option is not None else ():
+    if device_option is None:
+        return reader, content, described
+    for entry in described.nets:
         entry.value.CopyFrom(retargeted(entry.value, device_option))
         for op in entry.value.op:
             if not op.HasField("device_option"):  # as in Caffe2: scripts copy these operators into other nets

@@ -67,7 +67,9 @@ def _check_pair(name: str, pair: Sequence[Any], param: Array) -> None:
     _check_place(f"{name}[0]", indices, param)
     _need(indices.dtype.kind in "iu", f"{name}[0] is {describe(indices)}, but indices must be integers")
     _check_beside(f"{name}[1]", values, param, indices.shape + param.shape[1:])
-    for index in (indices.min().item(), indices.max().item()) if indices.size else ():
+    if not indices.size:
+        return
+    for index in indices.min().item(), indices.max().item():
         _need(0 <= index < len(param), f"{name} names row {index}, but its parameter has {len(param)} rows")
 
 
@@ -108,8 +110,9 @@ class ArrayLists:
         self._plain = bool(self.params) and _on_host().are_plain([*self.written.values(), self._grads])
         self.sparse = [not self._plain and isinstance(grad, (tuple, list)) for grad in self._grads]
         names = {"param": "params"} | {key: name for key, (name, _) in state.items()}
-        for position in () if self._plain else range(len(self.params)):
-            self._check(position, names, may_start)
+        if not self._plain:
+            for position in range(len(self.params)):
+                self._check(position, names, may_start)
         distinct = set(map(id, chain(*self.written.values())))
         _need(len(distinct) == len(self.params) * len(self.written), "one array is given twice as a parameter or state")
 

@@ -119,8 +119,10 @@ def turns(indices: Array) -> Iterator[Array]:
     ordered = indices[order]
     occurrence = namespace(indices).arange(indices.size) - np.searchsorted(ordered, ordered)
     by_turn = order[np.argsort(occurrence, kind="stable")]
+    if not indices.size:
+        return
     start = 0
-    for size in np.bincount(occurrence).tolist() if indices.size else ():
+    for size in np.bincount(occurrence).tolist():
         yield by_turn[start : start + size]
         start += size
 

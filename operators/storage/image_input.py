@@ -105,10 +105,11 @@ class Colours:
 
     def vary(self, image: Array, random: Random) -> None:
         """Changes a float image in place. Each jitter blends it with its grey form, black, or its mean grey."""
-        for kind in random.permutation(3) if self.color_jitter else ():
-            extent = (self.img_saturation, self.img_brightness, self.img_contrast)[kind]
-            share, grey = 1 + random.uniform(-extent, extent), (image @ _GREY)[..., None]
-            image[...] = share * image + (1 - share) * (grey, 0, grey.mean())[kind]
+        if self.color_jitter:
+            for kind in random.permutation(3):
+                extent = (self.img_saturation, self.img_brightness, self.img_contrast)[kind]
+                share, grey = 1 + random.uniform(-extent, extent), (image @ _GREY)[..., None]
+                image[...] = share * image + (1 - share) * (grey, 0, grey.mean())[kind]
         if self.color_lighting:
             image += _COMPONENTS @ (_SPREADS * random.normal(0, self.color_lighting_std, 3))
 

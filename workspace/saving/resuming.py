@@ -47,7 +47,7 @@ def _copied(total: Any) -> Any:
 
 def _of_step(step: Step) -> Progress:
     progress: Progress = {}
-    if "random" in vars(step):
+    if step.stream is not None:
         progress["random"] = step.random.bit_generator.state
     if totals := {name: _copied(value) for name, value in step.state.items() if _is_total(value)}:
         progress.update(totals=totals, gpu=step.node.gpu)
@@ -76,7 +76,7 @@ def _resume_sub_net(step: Step, position: int) -> None:
 
 
 def _resume_step(step: Step, progress: Progress) -> None:
-    vars(step).pop("random", None)
+    step.stream = None
     if "random" in progress:
         step.random.bit_generator.state = progress["random"]
     for name in [name for name, value in step.state.items() if _is_total(value)]:

@@ -9,8 +9,6 @@ import numpy as np
 from operators.runtime import cancellation
 from workspace.interpreter import Step
 
-_MEMORIES = ("random", "state")  # what a step keeps from one run to the next
-
 
 class _Before:
     """What a step's outputs held before it ran."""
@@ -25,8 +23,7 @@ class _Before:
             blob.value, blob.buffer, blob.sharing = value, buffer, sharing
         for array, copy in self._copies:
             array[...] = copy
-        for name in _MEMORIES:
-            vars(self._step).pop(name, None)
+        self._step.stream, self._step.state = None, {}
 
 
 class Turns:
@@ -41,7 +38,7 @@ class Turns:
 
     def prepare_to_undo(self, position: int, step: Step) -> bool:
         """False for a step that has a memory, or that updates what may be a whole table."""
-        if step.node.operator.updates or any(map(vars(step).get, _MEMORIES)):
+        if step.node.operator.updates or step.state or step.stream is not None:
             return False
         self._early[position] = _Before(step)
         return True

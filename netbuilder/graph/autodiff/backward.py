@@ -179,7 +179,7 @@ class BackwardPass:
                 made = make_op("Copy", [name], [self._names.lasting(name + "_kept")], device)
                 self.kept[version] = Kept(overwriter, made)
             renames[name] = self.kept[version].copy.output[0]
-        for made in g.ops if renames else ():
+        for made in g.ops:
             made.input[:] = [renames.get(name, name) for name in made.input]
         g.of_inputs = [
             gradient and each_name(gradient, lambda name: renames.get(name, name)) for gradient in g.of_inputs
