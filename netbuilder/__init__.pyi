@@ -32,7 +32,7 @@ from netbuilder.modeling import model_helper as model_helper
 from netbuilder.modeling import modifier_context as modifier_context
 from netbuilder.distributed import muji as muji
 from netbuilder.control_flow import net_builder as net_builder
-from netbuilder.tools.display import net_drawer as net_drawer
+from netbuilder.graph import net_drawer as net_drawer
 from netbuilder.modeling import net_modifier as net_modifier
 from netbuilder.tools.display import net_printer as net_printer
 from netbuilder.records.layers import normalizer as normalizer
@@ -62,7 +62,7 @@ from netbuilder.records.layers import tags as tags
 from netbuilder.tools.display import tensorboard as tensorboard
 from netbuilder.tools import test_util as test_util
 from netbuilder.tools import timeout_guard as timeout_guard
-from netbuilder.modeling import trainable as trainable
+from netbuilder import trainable as trainable
 from netbuilder.tools import utils as utils
 from netbuilder.tools.display import visualize as visualize
 import workspace as workspace

@@ -39,7 +39,7 @@ HOMES = {
     "caffe2.python.modifier_context": "netbuilder.modeling.modifier_context",
     "caffe2.python.muji": "netbuilder.distributed.muji",
     "caffe2.python.net_builder": "netbuilder.control_flow.net_builder",
-    "caffe2.python.net_drawer": "netbuilder.tools.display.net_drawer",
+    "caffe2.python.net_drawer": "netbuilder.graph.net_drawer",
     "caffe2.python.net_printer": "netbuilder.tools.display.net_printer",
     "caffe2.python.normalizer": "netbuilder.records.layers.normalizer",
     "caffe2.python.normalizer_context": "netbuilder.records.layers.normalizer_context",
@@ -77,7 +77,7 @@ HOMES = {
     "netbuilder.schedules": "netbuilder.training.schedules",
     "netbuilder.stages": "netbuilder.training.stages",
     "netbuilder.tensorboard": "netbuilder.tools.display.tensorboard",
-    "netbuilder.trainable": "netbuilder.modeling.trainable",
+    "netbuilder.trainable": "netbuilder.trainable",
 }
 
 # The last words of these names, such as `onnx.workspace`, would mislead on their own.

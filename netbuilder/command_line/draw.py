@@ -7,7 +7,7 @@ import subprocess
 
 from netbuilder.command_line.console import say
 from netbuilder.command_line.models import open_model, refuse_to_overwrite
-from netbuilder.tools.display import net_drawer
+from netbuilder.graph import net_drawer
 from operators.core.errors import NetError
 from operators.core.files.atomic import atomic_write
 

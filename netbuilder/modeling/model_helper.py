@@ -6,6 +6,7 @@ from typing import Any
 
 from netbuilder.graph.autodiff.results import Gradients
 from netbuilder.graph.net import Net
+from netbuilder.graph.notebook import display_data
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
 from netbuilder.modeling.initializers import ExternalInitializer
 from netbuilder.modeling.optimizer_context import OptimizerContext, default_optimizer
@@ -13,7 +14,6 @@ from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
 from netbuilder.modeling.parameter_sharing import as_scope, parameter_sharing_context
 from netbuilder.modeling.predictor_net import ExtractPredictorNet
 from netbuilder.modeling.summary import summarize
-from netbuilder.tools.display.notebook import display_data
 from operators.core.errors import NetError
 from operators.core.gradient import GradientSlice
 from operators.core.nets import device_of

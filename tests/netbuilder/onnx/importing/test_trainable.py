@@ -7,8 +7,7 @@ import pytest
 
 import brew
 import workspace
-from netbuilder import core, model_helper, optimizer
-from netbuilder.modeling import trainable
+from netbuilder import core, model_helper, optimizer, trainable
 from operators import NetError
 from operators.proto.caffe2_pb2 import NetDef
 from tests.netbuilder.onnx.importing.graphs import parsed

@@ -2,7 +2,7 @@
 
 import shutil
 
-from netbuilder.tools.display import net_drawer
+from netbuilder.graph import net_drawer
 from operators.proto.caffe2_pb2 import NetDef
 
 _MOST_DRAWN = 300  # operators; Graphviz takes minutes over thousands, and nobody could read the result
