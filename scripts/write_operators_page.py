@@ -17,7 +17,8 @@ INTRODUCTION = """\
 [compatibility.md](compatibility.md) says which of Caffe2's are left out.
 
 Call one as `net.Name(inputs, outputs, argument=value)`. An argument is shown with its default: `*` marks one that is
-required, and a bare name one that may be left out. Under *Gradient*, "stops" means that the derivative is 0 or the
+required, and a bare name one that may be left out. An output with `?` is optional, and one with `...`
+stands for several. Under *Gradient*, "stops" means that the derivative is 0 or the
 table is frozen, and a blank that differentiating it is an error. An operator marked † works on the host even under a
 GPU's scope.
 """
@@ -62,7 +63,7 @@ def _row(operator: Operator) -> str:
         operator.name + " †" * operator.host_only,
         summary.replace("|", r"\|"),
         _count(schema.min_inputs, schema.max_inputs),
-        _count(*operator.output_range),
+        operator.outputs if isinstance(operator.outputs, str) else _count(*operator.output_range),
         " ".join(_argument(*item) for item in schema.settings.items()),
         _gradient(operator),
     )

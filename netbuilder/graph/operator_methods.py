@@ -14,6 +14,19 @@ Method = Callable[..., Any]
 
 _Parameter = inspect.Parameter
 
+# What the letters of the kernels' formulas stand for.
+_WORDS = {
+    "x": "the data",
+    "w": "the weights",
+    "h": "the hidden state",
+    "c": "the cell state",
+    "dy": "the output's gradient",
+    "grad": "the parameter's gradient",
+    "lr": "the learning rate",
+    "rois": "regions of images",
+    "world": "the ranks' common world",
+}
+
 
 @functools.cache
 def net_method(operator: Operator) -> Method:
@@ -46,12 +59,10 @@ def _documented(method: Any, operator: Operator) -> Method:
 
 
 def _description(operator: Operator) -> str:
-    least, most = operator.output_range
-    outputs = least if least == most else f"{least} or more" if most == MANY else f"{least} to {most}"
     sections = [
         inspect.getdoc(operator.kernel),
         _section("Inputs", _inputs(operator)),
-        f"Outputs: {outputs}",
+        _section("Outputs", _outputs(operator)),
         _section("Arguments", _arguments(operator)),
         f"It has {'a' if gradient_kind(operator) == 'given' else 'no'} gradient.",
     ]
@@ -63,12 +74,24 @@ def _section(title: str, lines: list[str]) -> str:
 
 
 def _inputs(operator: Operator) -> list[str]:
-    lines = []
-    for parameter, accepts in zip(inspect.signature(operator.kernel).parameters.values(), operator.schema.inputs):
+    lines, parameters = [], inspect.signature(operator.kernel).parameters
+    words = {**_WORDS, "b": "the bias"} if "w" in parameters else _WORDS
+    for parameter, accepts in zip(parameters.values(), operator.schema.inputs):
+        meaning = f"{words[parameter.name]}, " if parameter.name in words else ""
         how_many = "any number, each " if parameter.kind is parameter.VAR_POSITIONAL else ""
         optional = "" if parameter.default is REQUIRED else " (optional)"
-        lines.append(f"{parameter.name}: {how_many}{accepts.wanted if accepts else 'a blob'}{optional}")
+        lines.append(f"{parameter.name}: {meaning}{how_many}{accepts.wanted if accepts else 'a blob'}{optional}")
     return lines
+
+
+def _outputs(operator: Operator) -> list[str]:
+    if isinstance(operator.outputs, str):
+        names = operator.outputs.replace("?...", "...").split()
+        return [name.replace("?", " (optional)").replace("...", " (any number)") for name in names]
+    least, most = operator.output_range
+    if most <= 1:
+        return [] if most == 0 else ["the result" if least else "the result (optional)"]
+    return [str(least) if least == most else f"{least} or more" if most == MANY else f"{least} to {most}"]
 
 
 def _arguments(operator: Operator) -> list[str]:

@@ -57,7 +57,7 @@ class Operator:
 
     name: str
     kernel: Kernel
-    outputs: int | tuple[int, float] = 1  # or the least and the most
+    outputs: int | tuple[int, float] | str = 1  # how many, the least and the most, or "names optional? several..."
     in_place: Pairs | Callable[[int, int], bool] = ()  # (input, output) pairs that may be one blob
     updates: Pairs = ()  # pairs that must be one blob, which the kernel changes in place after its last check
     views: Pairs = ()  # pairs that share memory afterwards
@@ -102,8 +102,11 @@ class Operator:
     def is_built_in(self) -> bool:
         return _is_ours(self.kernel)
 
-    @property
+    @functools.cached_property
     def output_range(self) -> tuple[int, float]:
+        if isinstance(self.outputs, str):
+            names = self.outputs.split()
+            return sum("?" not in name for name in names), MANY if "..." in self.outputs else len(names)
         return (self.outputs, self.outputs) if isinstance(self.outputs, int) else self.outputs
 
     def gradient(self, maker: GradientMaker) -> GradientMaker:

@@ -89,7 +89,7 @@ _declare("ReduceL1", "sum of magnitudes", _l1_norm, lambda dy, x, y, n: dy * np.
 _declare("ReduceL2", "Euclidean norm", _l2_norm, lambda dy, x, y, n: keep(y != 0, dy / y) * x, Real)
 
 
-@operator("Moments", outputs=2)
+@operator("Moments", outputs="mean variance")
 def moments(x: Real, *, over: Reduction) -> tuple[Array, Array]:
     """The mean and the variance over `axes`, or over all axes."""
     axes = over.axes_of(x)

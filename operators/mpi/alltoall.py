@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Gradient, Index, Ints, operator
+from operators import Array, Context, Gradient, Index, Ints, operator
 from operators.core.arrays import to_host
 from operators.core.checks import check_rank, require
 from operators.mpi.channel import Channel
@@ -19,7 +19,7 @@ def _cut(x: Array, counts: Sequence[int]) -> list[Array]:
     return [x[start:end] for start, end in itertools.pairwise([0, *itertools.accumulate(counts)])]
 
 
-@operator("Alltoall", **COLLECTIVE, outputs=(1, 2))
+@operator("Alltoall", **COLLECTIVE, outputs="rows counts?")
 def alltoall(world: object, x: Array, splits: Index | None = None, *, context: Context) -> tuple[Array, Array]:
     """Sends rank r the r-th run of rows, and joins what arrives. Runs are equal, unless `splits` gives their lengths.
 
@@ -42,7 +42,7 @@ def _(g: Gradient) -> None:
     g.emit(alltoall, [world, g.of_output(), *(g.outputs[1:] if splits else ())], [g.of(x)])
 
 
-@operator("AlltoallRuns", **COLLECTIVE, outputs=(2, MANY))
+@operator("AlltoallRuns", **COLLECTIVE, outputs="rows splits...")
 def alltoall_runs(world: object, *pairs: Array, context: Context) -> tuple[Array, ...]:
     """Alltoall for several tensors in one message. Its inputs and outputs are pairs: a tensor, and its splits."""
     channel, tensors = channel_of(world), pairs[::2]
@@ -74,7 +74,7 @@ def _check_owners(channel: Channel, owners: Ints, tensors: int, outputs: int) ->
         check_rank_exists(channel, owner, "owners")
 
 
-@operator("AlltoallToOwners", **COLLECTIVE, outputs=(2, MANY))
+@operator("AlltoallToOwners", **COLLECTIVE, outputs="rows... counts")
 def to_owners(world: object, *tensors: Array, owners: Ints, context: Context) -> tuple[Array, ...]:
     """Joins every rank's rows of tensor i on the rank `owners[i]`. The other ranks get none of its rows.
 
@@ -96,7 +96,7 @@ def to_owners(world: object, *tensors: Array, owners: Ints, context: Context) ->
     return *results, counts
 
 
-@operator("AlltoallFromOwners", **COLLECTIVE, outputs=(1, MANY))
+@operator("AlltoallFromOwners", **COLLECTIVE, outputs="rows...")
 def from_owners(
     world: object, counts: Index, *tensors: Any, owners: Ints, like: Ints, context: Context
 ) -> tuple[Array, ...]:

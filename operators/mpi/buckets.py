@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, operator
+from operators import Array, Context, operator
 from operators.core.arrays import allocate, describe, namespace, on_device
 from operators.core.checks import require
 from operators.mpi.collectives import after_the_world
@@ -72,7 +72,7 @@ def start_allreduce(world: object, first: Array, *others: Array, context: Contex
     return pending
 
 
-@operator("FinishAllreduce", **COLLECTIVE, outputs=(1, MANY), in_place=after_the_world)
+@operator("FinishAllreduce", **COLLECTIVE, outputs="sums...", in_place=after_the_world)
 def finish_allreduce(pending: object, *tensors: Array, context: Context) -> tuple[Array, ...]:
     """Waits for a StartAllreduce, and overwrites the same tensors with their sums."""
     started = expect(pending, PendingSum, "StartAllreduce")
@@ -83,7 +83,7 @@ def finish_allreduce(pending: object, *tensors: Array, context: Context) -> tupl
     return tuple(overwrite(x, started.sums[position]) for position, x in enumerate(tensors))
 
 
-@operator("BroadcastBucket", **COLLECTIVE, outputs=(1, MANY), in_place=after_the_world)
+@operator("BroadcastBucket", **COLLECTIVE, outputs="tensors...", in_place=after_the_world)
 def broadcast_bucket(world: object, *tensors: object, root: int = 0, context: Context) -> tuple[Array, ...]:
     """The tensors of rank `root`, in one message. The other ranks need not have them, or list them as inputs."""
     channel, count = channel_of(world), len(context.outputs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Alike, Array, BadInput, Context, Index, Number, operator
+from operators import Alike, Array, BadInput, Context, Index, Number, operator
 from operators.core.arrays import describe, to_host
 from operators.core.checks import check_shape, require
 from operators.cuda.runtime import copy_to, gpu_holding
@@ -57,7 +57,7 @@ def _to_each(result: Array, parts: Sequence[Array], context: Context) -> tuple[A
 
 
 @also_as_mpi
-@operator("Allreduce", **AS_IN_CAFFE2, outputs=(1, MANY), in_place=after_the_world)
+@operator("Allreduce", **AS_IN_CAFFE2, outputs="sums...", in_place=after_the_world)
 def allreduce(world: object, first: Number, *others: Number, context: Context) -> tuple[Array, ...]:
     """The sum of every rank's tensors. All ranks get the same bits."""
     parts, what, opened = (first, *others), title("Allreduce", context), open_world(world)
@@ -75,7 +75,7 @@ def allreduce(world: object, first: Number, *others: Number, context: Context) -
 
 
 @also_as_mpi
-@operator("Broadcast", **AS_IN_CAFFE2, outputs=(1, MANY), in_place=after_the_world)
+@operator("Broadcast", **AS_IN_CAFFE2, outputs="tensors...", in_place=after_the_world)
 def broadcast(world: object, first: Alike, *others: Alike, root: int = 0, context: Context) -> tuple[Array, ...]:
     """The first tensor of rank `root`. Every rank must have a tensor of that shape and type already."""
     parts, channel = (first, *others), channel_of(world)
@@ -105,7 +105,7 @@ def allgather(world: object, first: Alike, *others: Alike, context: Context) -> 
     return joined([part.ravel() for arrays, _ in gathered for part in arrays], context.inputs[1], context, 0, first)
 
 
-@operator("MPIAllgather", **AS_IN_CAFFE2, outputs=(1, MANY))
+@operator("MPIAllgather", **AS_IN_CAFFE2, outputs="gathered...")
 def allgather_rows(world: object, first: Array, *others: Array, context: Context) -> tuple[Array, ...]:
     """For each tensor, every rank's rows in the order of the ranks. The ranks may have different numbers of rows."""
     parts = (first, *others)
@@ -131,7 +131,7 @@ def equal_shares(x: Array, size: int) -> list[int]:
     return [len(x) // size] * size
 
 
-@operator("ReduceScatter", **AS_IN_CAFFE2, outputs=(1, MANY), in_place=after_the_world)
+@operator("ReduceScatter", **AS_IN_CAFFE2, outputs="shares...", in_place=after_the_world)
 def reduce_scatter(world: object, first: Array, *others: Array, context: Context) -> Array | tuple[Array, ...]:
     """This rank's share of the sum's rows.
 

@@ -48,7 +48,7 @@ def send_tensor(
 
 
 @also_as_mpi
-@operator("ReceiveTensor", **AS_IN_CAFFE2, outputs=(1, 3), in_place=after_the_world)
+@operator("ReceiveTensor", **AS_IN_CAFFE2, outputs="tensor sender? tag?", in_place=after_the_world)
 def receive_tensor(
     world: object,
     buffer: object = None,

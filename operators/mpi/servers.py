@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Strings, operator
+from operators import Array, BadInput, Context, Strings, operator
 from operators.core.arrays import describe, is_array
 from operators.core.checks import check_indices, require
 from operators.core.nets.editing import strings
@@ -132,7 +132,9 @@ def _pushed(op: OperatorDef) -> list[str]:
     return [*strings(op, "summed"), *strings(op, "joined")]
 
 
-@operator("ServeParameters", **COLLECTIVE, outputs=(0, MANY), in_place=anywhere, wiring=Enclosed("update_net", _pushed))
+@operator(
+    "ServeParameters", **COLLECTIVE, outputs="params?...", in_place=anywhere, wiring=Enclosed("update_net", _pushed)
+)
 def serve_parameters(world: object, *held: object, protocol: Protocol, context: Context) -> tuple[None, ...]:
     """Serves the first `trainers` ranks until all have finished.
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from operators import MANY, Array, Context, Index, Ints, Strings, operator
+from operators import Array, Context, Index, Ints, Strings, operator
 from operators.core.checks import require
 from operators.mpi.channel import Channel
 from operators.mpi.packing import Parcel
@@ -53,7 +53,7 @@ def _as_output(value: Array, context: Context, position: int) -> Array:
     return placed(overwrite(host_output(context, position, value.shape, value.dtype), value), context)
 
 
-@operator("PullParameters", **COLLECTIVE, outputs=(1, MANY))
+@operator("PullParameters", **COLLECTIVE, outputs="params...")
 def pull_parameters(world: object, *, servers: Ints, once: bool = False, context: Context) -> tuple[Array | None, ...]:
     """The servers' blobs of the outputs' names. With `once`, only the first run of a created net asks for them."""
     if context.state:
@@ -64,7 +64,7 @@ def pull_parameters(world: object, *, servers: Ints, once: bool = False, context
     return tuple(_as_output(value, context, position) for position, value in enumerate(values))
 
 
-@operator("PullRows", **COLLECTIVE, outputs=(2, MANY))
+@operator("PullRows", **COLLECTIVE, outputs="rows places...")
 def pull_rows(world: object, *ids: Index, tables: Strings, servers: Ints, context: Context) -> tuple[Array, ...]:
     """For each tensor of ids, two outputs: the distinct rows of a server's table, and the ids' places among them."""
     require(len(tables) == len(ids) == len(context.outputs) / 2, "each tensor of ids needs a table and two outputs")
@@ -87,7 +87,7 @@ def push_gradients(world: object, *blobs: Array, servers: Ints, context: Context
     return ()
 
 
-@operator("FinishTraining", **COLLECTIVE, outputs=(0, MANY))
+@operator("FinishTraining", **COLLECTIVE, outputs="params?...")
 def finish_training(world: object, *, all_servers: Ints, servers: Ints = (), context: Context) -> tuple[Array, ...]:
     """Waits for the other trainers to finish, lets the servers' nets end, and pulls the outputs' last values."""
     values = ask(channel_of(world), "FinishTraining", FINISH, context.outputs, servers, everyone=all_servers)

@@ -20,7 +20,7 @@ def _shape(x: Array, *, ratio: float, is_test: bool, context: Context) -> tuple[
     return x, placeholder(x.shape, bool)
 
 
-@operator("Dropout", outputs=(1, 2), results=1, in_place=IN_PLACE, shape=_shape)
+@operator("Dropout", outputs="thinned mask?", results=1, in_place=IN_PLACE, shape=_shape)
 def dropout(x: Real, *, ratio: float = 0.5, is_test: bool, context: Context) -> tuple[Array, Array | None]:
     """Zeroes a random share `ratio` of X and scales up the rest; the mask says what stays. With `is_test`, Y = X."""
     _check_ratio(ratio)

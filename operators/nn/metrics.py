@@ -32,7 +32,7 @@ def accuracy(scores: Real, labels: Index, *, top_k: int = 1) -> Array:
     return correct.sum(dtype=_precise(scores)) / scores.shape[0]
 
 
-@operator("MultiClassAccuracy", outputs=2)
+@operator("MultiClassAccuracy", outputs="accuracies counts")
 def multi_class_accuracy(scores: Real, labels: Index) -> tuple[Array, Array]:
     """For each class, the share of its samples that it wins, and how many samples it has."""
     check_rank(scores, 2)

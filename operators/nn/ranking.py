@@ -98,7 +98,7 @@ def _lambda_rank_shape(scores: Array, relevances: Array, lengths: Array, **_: An
     return placeholder((lengths.size,), scores.dtype), scores
 
 
-@operator("LambdaRankNdcg", outputs=2, shape=_lambda_rank_shape)
+@operator("LambdaRankNdcg", outputs="losses pulls", shape=_lambda_rank_shape)
 def lambda_rank_ndcg(scores: Real, relevances: Real, lengths: Index, *, ndcg: Ndcg) -> tuple[Array, Array]:
     """LambdaRank: each session's loss, and each item's pull, where a pair weighs as much as its swap changes NDCG."""
     sessions = _Sessions(scores, lengths)

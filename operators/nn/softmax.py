@@ -65,7 +65,7 @@ class Loss:
         return reshaped(labels, rows.shape).astype(rows.dtype, copy=False)
 
 
-@operator("SoftmaxWithLoss", outputs=2, ignores=("only_loss",))
+@operator("SoftmaxWithLoss", outputs="probabilities loss", ignores=("only_loss",))
 def softmax_with_loss(x: Real, labels: Array, weights: AnyReal | None = None, *, loss: Loss) -> tuple[Array, Array]:
     """Softmax, and its weighted mean cross-entropy with class numbers (or distributions, with `label_prob`)."""
     rows = _samples(x, loss.axis)
@@ -109,7 +109,7 @@ def _pixel_targets(x: Array, labels: Array, weights: Array | None, scale: float)
     return np.moveaxis(one_hot(pixels[:, 0], classes), -1, 1), _shares(weights, total(weights), scale)
 
 
-@operator("SpatialSoftmaxWithLoss", outputs=2)
+@operator("SpatialSoftmaxWithLoss", outputs="probabilities loss")
 def spatial_softmax_with_loss(
     x: Real, labels: Index, weights: Real | None = None, *, scale: float = 1.0
 ) -> tuple[Array, Array]:

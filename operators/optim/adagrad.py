@@ -52,7 +52,7 @@ def _as_state(squares: Array, param: Array) -> Array:
     return namespace(squares).zeros(squares.shape, rules.working_dtype(param))
 
 
-@operator("Adagrad", outputs=(2, 4), in_place=_PAIR)
+@operator("Adagrad", outputs="param squares rates? steps?", in_place=_PAIR)
 def adagrad(
     param: Real, squares: Array, grad: Real, lr: AddedRate, *, settings: Settings, decay: float = 1.0, context: Context
 ) -> tuple[Array, ...]:
@@ -67,7 +67,7 @@ def _shape(param: Array, squares: Array, *_: Array, **__: Any) -> tuple[Array, .
 
 
 def _declare_sparse(name: str, row_wise: bool, doc: str) -> Operator:
-    @operator(name, outputs=2, updates=_PAIR, shape=_shape)
+    @operator(name, outputs="param squares", updates=_PAIR, shape=_shape)
     def sparse(
         param: Real,
         squares: Array,
@@ -105,7 +105,7 @@ def _spread(grad: Array, lengths: Array, indices: Array, param: Array, *, mean: 
 
 
 def _declare_fused(name: str, sparse: Operator, mean: bool) -> None:
-    @operator(name, outputs=2, updates=_PAIR, shape=_shape, ignores=["round_option"])
+    @operator(name, outputs="param squares", updates=_PAIR, shape=_shape, ignores=["round_option"])
     def fused(
         param: Real, squares: Array, indices: Index, grad: Real, lr: AddedRate, lengths: Index, *, settings: Settings
     ) -> tuple[Array, ...]:
@@ -115,7 +115,12 @@ def _declare_fused(name: str, sparse: Operator, mean: bool) -> None:
 
 
 def _declare_weighted(name: str, row_wise: bool, approximate: bool) -> None:
-    @operator(name, outputs=3, updates=_PAIR, shape=lambda p, s, weights, *_, **__: (*_shape(p, s), weights))
+    @operator(
+        name,
+        outputs="param squares weights_gradient",
+        updates=_PAIR,
+        shape=lambda p, s, weights, *_, **__: (*_shape(p, s), weights),
+    )
     def fused(
         param: Real,
         squares: Array,

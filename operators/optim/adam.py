@@ -75,7 +75,7 @@ def _rule(param: Array, lr: Array, counter: Array, settings: Settings, **variant
     )
 
 
-@operator("Adam", outputs=(3, 4), in_place=_TRIPLE, host_inputs=[5])
+@operator("Adam", outputs="param first_moment second_moment direction?", in_place=_TRIPLE, host_inputs=[5])
 def adam(
     param: Real, first: AnyReal, second: AnyReal, grad: Real, lr: AddedRate, counter: Index, *, settings: Settings
 ) -> tuple[Array, ...]:
@@ -84,7 +84,13 @@ def adam(
 
 
 def _declare_sparse(name: str, row_wise: bool, doc: str) -> Operator:
-    @operator(name, outputs=(3, 4), updates=_TRIPLE, host_inputs=[6], shape=lambda *x, **_: (*x[:3], x[4]))
+    @operator(
+        name,
+        outputs="param first_moment second_moment direction?",
+        updates=_TRIPLE,
+        host_inputs=[6],
+        shape=lambda *x, **_: (*x[:3], x[4]),
+    )
     def sparse(
         param: Real,
         first: AnyReal,

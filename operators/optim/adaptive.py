@@ -38,7 +38,7 @@ class Adadelta:
         return param + lr * step, squares, self.decay * steps + (1 - self.decay) * step * step
 
 
-@operator("Adadelta", outputs=3, in_place=_TRIPLE)
+@operator("Adadelta", outputs="param squares steps", in_place=_TRIPLE)
 def adadelta(
     param: Real, squares: AnyReal, steps: AnyReal, grad: Real, lr: AddedRate, *, settings: Adadelta
 ) -> tuple[Array, ...]:
@@ -46,7 +46,7 @@ def adadelta(
     return update_dense(settings.rule(scalar(lr, param)), [param, squares, steps], grad)
 
 
-@operator("SparseAdadelta", outputs=3, updates=_TRIPLE, shape=unchanged(3))
+@operator("SparseAdadelta", outputs="param squares steps", updates=_TRIPLE, shape=unchanged(3))
 def sparse_adadelta(
     param: Real, squares: AnyReal, steps: AnyReal, indices: Index, grad: Real, lr: AddedRate, *, settings: Adadelta
 ) -> tuple[Array, ...]:
@@ -61,7 +61,7 @@ def _wngrad_step(scale: Array, grad: Array, lr: Array, epsilon: float, *, sparse
     return scalar(lr, grad) / (now + epsilon), stored_as(now + growth, scale)
 
 
-@operator("Wngrad", outputs=(2, 4), in_place=_PAIR)
+@operator("Wngrad", outputs="param scale rate? step?", in_place=_PAIR)
 def wngrad(param: Real, scale: AnyReal, grad: Real, lr: AddedRate, *, epsilon: float = 1e-5) -> tuple[Array, ...]:
     """param += lr * grad / scale, and then scale += |grad|² / scale. May output the rate and the step."""
     rate, new_scale = _wngrad_step(scale, grad, lr, epsilon)
@@ -69,7 +69,7 @@ def wngrad(param: Real, scale: AnyReal, grad: Real, lr: AddedRate, *, epsilon: f
     return param, new_scale, stored_as(rate, scale), step
 
 
-@operator("SparseWngrad", outputs=2, updates=_PAIR, shape=unchanged(2))
+@operator("SparseWngrad", outputs="param scale", updates=_PAIR, shape=unchanged(2))
 def sparse_wngrad(
     param: Real, scale: AnyReal, indices: Index, grad: Real, lr: AddedRate, *, epsilon: float = 1e-5
 ) -> tuple[Array, ...]:
@@ -97,7 +97,7 @@ class Storm:
         return rule, stored_as(new_total, total)
 
 
-@operator("Storm", outputs=3, in_place=_TRIPLE)
+@operator("Storm", outputs="param moment total", in_place=_TRIPLE)
 def storm(
     param: Real, moment: AnyReal, total: AnyReal, grad: Real, lr: AddedRate, *, settings: Storm
 ) -> tuple[Array, ...]:
@@ -106,7 +106,7 @@ def storm(
     return (*update_dense(rule, [param, moment], grad), new_total)
 
 
-@operator("SparseStorm", outputs=3, updates=_TRIPLE, shape=unchanged(3))
+@operator("SparseStorm", outputs="param moment total", updates=_TRIPLE, shape=unchanged(3))
 def sparse_storm(
     param: Real, moment: AnyReal, total: AnyReal, grad: Real, indices: Index, lr: AddedRate, *, settings: Storm
 ) -> tuple[Array, ...]:

@@ -74,7 +74,7 @@ def iterate_atomically(mutex: object, counter: Index) -> Array:
 
 @operator(
     "RowWiseCounter",
-    outputs=2,
+    outputs="last_seen counts",
     updates=[(0, 0), (1, 1)],
     host_inputs=[3],
     shape=lambda last_seen, counts, *_, **__: (last_seen, counts),

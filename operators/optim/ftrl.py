@@ -45,13 +45,13 @@ def _update(param: Array, state: Array, grad: Array, rule: rules.Rule) -> tuple[
     return rules.stored_as(new[0], param), rules.stored_as(new[1], state)
 
 
-@operator("Ftrl", outputs=2, in_place=_PAIR)
+@operator("Ftrl", outputs="param state", in_place=_PAIR)
 def ftrl(param: Real, state: AnyReal, grad: Real, rate: Rate | None = None, *, settings: Settings) -> tuple[Array, ...]:
     """FTRL-Proximal with L1 and L2 penalties. A fourth input replaces the argument `alpha`."""
     return _update(param, state, grad, functools.partial(_rule, rate=rate, settings=settings))
 
 
-@operator("GFtrl", outputs=2, in_place=_PAIR)
+@operator("GFtrl", outputs="param state", in_place=_PAIR)
 def group_ftrl(
     param: Real, state: AnyReal, grad: Real, rate: Rate | None = None, *, settings: Settings
 ) -> tuple[Array, ...]:
@@ -60,7 +60,7 @@ def group_ftrl(
     return _update(param, state, grad, functools.partial(_rule, rate=rate, settings=settings, grouped=True))
 
 
-@operator("SparseFtrl", outputs=2, updates=_PAIR, shape=rules.unchanged(2))
+@operator("SparseFtrl", outputs="param state", updates=_PAIR, shape=rules.unchanged(2))
 def sparse_ftrl(
     param: Real, state: AnyReal, indices: Index, grad: Real, rate: Rate | None = None, *, settings: Settings
 ) -> tuple[Array, ...]:

@@ -31,13 +31,13 @@ def _descend(
     return param - step, moment, step
 
 
-@operator("MomentumSGD", outputs=2, in_place=[(0, 0), (1, 1)])
+@operator("MomentumSGD", outputs="step moment", in_place=[(0, 0), (1, 1)])
 def momentum_sgd(grad: Real, moment: AnyReal, lr: SubtractedRate, *, settings: Momentum) -> tuple[Array, ...]:
     """moment = momentum * moment + lr * grad. Outputs the step to subtract from the parameter, and the moment."""
     return update_dense(functools.partial(momentum_rule, lr=scalar(lr, moment), **vars(settings)), [moment], grad)[::-1]
 
 
-_UPDATE = {"outputs": 3, "in_place": [(0, 0), (1, 1), (3, 2)]}
+_UPDATE = {"outputs": "step moment param", "in_place": [(0, 0), (1, 1), (3, 2)]}
 
 
 @operator("MomentumSGDUpdate", **_UPDATE)
@@ -64,7 +64,7 @@ operator("FP32MomentumSGDUpdate", **_UPDATE)(decayed_momentum_sgd_update.kernel)
 
 @operator(
     "SparseMomentumSGDUpdate",
-    outputs=3,
+    outputs="step moment param",
     in_place=[(0, 0)],
     updates=[(1, 1), (3, 2)],
     shape=lambda grad, moment, lr, param, indices, **_: (grad, moment, param),
@@ -77,7 +77,7 @@ def sparse_momentum_sgd_update(
     return update_sparse(rule, [param, moment], indices, grad)[::-1]
 
 
-@operator("RmsProp", outputs=3, in_place=[(0, 0), (1, 1), (2, 2)])
+@operator("RmsProp", outputs="step mean_squares moment", in_place=[(0, 0), (1, 1), (2, 2)])
 def rms_prop(
     grad: Real,
     mean_squares: AnyReal,

@@ -49,7 +49,13 @@ def _tune(measures: Array, mean_grad: Array, epsilon: float) -> tuple[Array, Arr
     return (1 - np.sqrt(momentum)) ** 2 / flattest, momentum
 
 
-@operator("YellowFin", outputs=8, in_place=[(i, i) for i in range(8)], host_inputs=[9], shape=unchanged(8))
+@operator(
+    "YellowFin",
+    outputs="param moment lr momentum window mean_grad mean_squares measures",
+    in_place=[(i, i) for i in range(8)],
+    host_inputs=[9],
+    shape=unchanged(8),
+)
 def yellowfin(
     param: Real,
     moment: AnyReal,

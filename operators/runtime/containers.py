@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Index, operator
+from operators import Array, Context, Index, operator
 from operators.core.arrays import describe, is_array
 from operators.core.checks import check_size, require
 from operators.core.registry import same_position
@@ -34,7 +34,7 @@ def key_value_to_map(keys: Index, values: Index) -> Map:
     return Map(unique, values.ravel()[first])
 
 
-@operator("MapToKeyValue", outputs=2, **ON_HOST)
+@operator("MapToKeyValue", outputs="keys values", **ON_HOST)
 def map_to_key_value(handle: object) -> tuple[Array, Array]:
     """A map's keys, in rising order, and their values."""
     found = expect(handle, Map, "CreateMap or KeyValueToMap")
@@ -57,7 +57,7 @@ def create_tensor_vector() -> TensorVector:
     return TensorVector()
 
 
-@operator("CollectTensor", outputs=(1, MANY), in_place=same_position, **ON_HOST)
+@operator("CollectTensor", outputs="vectors...", in_place=same_position, **ON_HOST)
 def collect_tensor(*inputs: Any, num_to_collect: int, context: Context) -> tuple[TensorVector, ...]:
     """Takes vectors and then a tensor for each. The vectors keep a uniform sample of all that they are offered."""
     count = len(context.outputs)

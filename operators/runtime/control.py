@@ -23,7 +23,7 @@ def _bound(context: Context, *nets: NetDef | None) -> list[Runnable]:
     return context.state["nets"]
 
 
-@operator("If", outputs=(0, MANY), wiring=Branch(), only_chooses=True, **HOLDS_NETS)
+@operator("If", outputs="results?...", wiring=Branch(), only_chooses=True, **HOLDS_NETS)
 def if_(
     condition: object, *used: object, then_net: NetDef, else_net: NetDef | None = None, context: Context
 ) -> tuple[None, ...]:
@@ -33,7 +33,7 @@ def if_(
     return (None,) * len(context.outputs)
 
 
-@operator("While", outputs=(0, MANY), wiring=Loop(), **HOLDS_NETS)
+@operator("While", outputs="results?...", wiring=Loop(), **HOLDS_NETS)
 def while_(
     condition: object, *used: object, loop_net: NetDef, cond_net: NetDef | None = None, context: Context
 ) -> tuple[None, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Real, operator
+from operators import Array, BadInput, Context, Real, operator
 from operators.core.arrays import describe, is_array, placeholder
 from operators.core.checks import require
 from operators.core.registry import same_position
@@ -122,7 +122,7 @@ def feed_blob(*, value: bytes) -> bytes:
     return value
 
 
-@operator("Free", outputs=(1, MANY), in_place=same_position, any_device=True, effects=True)
+@operator("Free", outputs="tensors...", in_place=same_position, any_device=True, effects=True)
 def free(first: object, *rest: object, context: Context) -> tuple[None, ...]:
     """Empties blobs, which releases their memory."""
     require(context.inputs == context.outputs, "its outputs must be its inputs")

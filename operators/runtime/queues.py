@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Context, Floats, operator
+from operators import Context, Floats, operator
 from operators.core.arrays import describe, is_array
 from operators.core.checks import require
 from operators.core.gradient import no_gradient
@@ -90,20 +90,20 @@ def close_blobs_queue(queue: object) -> None:
     expect(queue, BlobsQueue, "CreateBlobsQueue").close()
 
 
-@operator("EnqueueBlobs", outputs=(0, MANY), in_place=_after_the_queue, **ON_HOST)
+@operator("EnqueueBlobs", outputs="fields?...", in_place=_after_the_queue, **ON_HOST)
 def enqueue_blobs(queue: object, *values: object, context: Context) -> Record:
     """Waits for room in a queue, and adds a copy of the other inputs. Fails if the queue is closed and full."""
     require(_put(queue, values, context), "is closed and full", queue)
     return (None,) * len(values)
 
 
-@operator("SafeEnqueueBlobs", outputs=(1, MANY), in_place=_after_the_queue, **ON_HOST)
+@operator("SafeEnqueueBlobs", outputs="fields?... is_closed", in_place=_after_the_queue, **ON_HOST)
 def safe_enqueue_blobs(queue: object, *values: object, context: Context) -> Record:
     """As EnqueueBlobs, but the last output says whether the queue was closed and full."""
     return *(None,) * (len(context.outputs) - 1), np.array(not _put(queue, values, context))
 
 
-@operator("DequeueBlobs", gradient_maker=no_gradient, outputs=(1, MANY), **ON_HOST)
+@operator("DequeueBlobs", gradient_maker=no_gradient, outputs="fields...", **ON_HOST)
 def dequeue_blobs(queue: object, *, context: Context, timeout_secs: float = 0.0) -> Record:
     """Waits for a queue's oldest record. Fails if the queue is closed and empty, or after a positive timeout."""
     checked = _queue(queue, len(context.outputs))
@@ -124,7 +124,7 @@ def _with_status(taken: Sequence[Record], width: int, join: bool = False) -> Rec
     return *(map(_joined, zip(*taken)) if join else taken[0]), np.array(False)
 
 
-@operator("SafeDequeueBlobs", gradient_maker=no_gradient, outputs=(2, MANY), **ON_HOST)
+@operator("SafeDequeueBlobs", gradient_maker=no_gradient, outputs="fields... is_closed", **ON_HOST)
 def safe_dequeue_blobs(queue: object, *, context: Context, num_records: int = 1) -> Record:
     """Takes up to `num_records` records and joins their rows. The last output says if the queue is closed and empty."""
     require(num_records > 0, f"num_records is {num_records}, but must be positive")
@@ -132,7 +132,7 @@ def safe_dequeue_blobs(queue: object, *, context: Context, num_records: int = 1)
     return _with_status(_queue(queue, width).take(num_records), width, join=num_records > 1)
 
 
-@operator("WeightedSampleDequeueBlobs", gradient_maker=no_gradient, outputs=(2, MANY), **ON_HOST)
+@operator("WeightedSampleDequeueBlobs", gradient_maker=no_gradient, outputs="fields... is_closed", **ON_HOST)
 def weighted_sample_dequeue_blobs(
     first: object, *rest: object, context: Context, weights: Floats = (), table_idx_blob: int = -1
 ) -> Record:

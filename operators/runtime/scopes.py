@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Ints, Strings, catalogue, operator
+from operators import Array, BadInput, Context, Ints, Strings, catalogue, operator
 from operators.core.checks import require
 from operators.core.context import Runnable, Workspace
 from operators.core.nets import Versions, blob_of, read_from_outside, written_by
@@ -149,7 +149,7 @@ def _run_backward(block: Block, frame: Frame, context: Context) -> None:
     state["net"].run()
 
 
-@operator("Do", outputs=(1, MANY), results=-1, wiring=Bound(), **HOLDS_NETS)
+@operator("Do", outputs="results?... scope", results=-1, wiring=Bound(), **HOLDS_NETS)
 def do(first: object, *rest: object, block: Block, context: Context) -> tuple[None, ...]:
     """Runs a net whose blobs are its own, apart from `inner_blobs`. The last input and output are a scope."""
     scope = expect((first, *rest)[-1], Scope, "CreateScope")

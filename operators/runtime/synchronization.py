@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Index, operator
+from operators import Array, Context, Index, operator
 from operators.core.arrays import to_host
 from operators.core.checks import check_size, require
 from operators.core.interruptions import freed_at_fork
@@ -25,7 +25,7 @@ def create_mutex() -> object:
 
 
 def _declare_fetch_add(name: str) -> None:
-    @operator(name, outputs=2, in_place=[(1, 0)], **ON_HOST)
+    @operator(name, outputs="sum previous", in_place=[(1, 0)], **ON_HOST)
     def fetch_add(mutex: object, value: Index, increment: Index, *, context: Context) -> tuple[None, None]:
         """Adds to an integer while holding a mutex. Gives the sum, and the value before it."""
         check_size(value, 1)
@@ -130,7 +130,7 @@ def check_atomic_bool(flag: object) -> Array:
     return np.array([expect(flag, AtomicBool, "CreateAtomicBool").value])
 
 
-@operator("AsyncNetBarrier", outputs=(1, MANY), in_place=same_position, any_device=True, ignores=("cross_device",))
+@operator("AsyncNetBarrier", outputs="tensors...", in_place=same_position, any_device=True, ignores=("cross_device",))
 def async_net_barrier(first: object, *rest: object) -> tuple[Any, ...]:
     """Passes its inputs on, so that whatever reads one output waits for all the inputs."""
     return first, *rest

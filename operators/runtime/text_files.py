@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Ints, operator
+from operators import Array, BadInput, Context, Ints, operator
 from operators.core.checks import require
 from operators.core.files.reading import HeldFile, unreadable
 from operators.core.files.text import CHUNK, as_bytes, text_lines
@@ -118,7 +118,7 @@ def create_text_file_reader(*, filename: str, field_types: Ints, num_passes: int
     return TextFileReader(filename, [dtype_of(data_type) for data_type in field_types], num_passes)
 
 
-@operator("TextFileReaderRead", gradient_maker=no_gradient, outputs=(1, MANY), **ON_HOST)
+@operator("TextFileReaderRead", gradient_maker=no_gradient, outputs="fields...", **ON_HOST)
 def text_file_reader_read(handle: object, *, context: Context, batch_size: int = 1) -> tuple[Array, ...]:
     """The next `batch_size` rows, as a tensor for each field; an empty number is 0. At the end they are empty."""
     reader, outputs = expect(handle, TextFileReader, "CreateTextFileReader"), len(context.outputs)

@@ -59,11 +59,11 @@ def _lstm_gates(gates: Array, h: Array, c: Array, forget_bias: float) -> tuple[A
     return _sigmoid(i), _sigmoid(f + forget_bias), _sigmoid(o), np.tanh(g)
 
 
-@operator("LSTMUnit", outputs=2)
-def lstm_unit(h: Real, c: Real, gates: Real, *rest: object, unit: Unit) -> tuple[Array, Array]:
+@operator("LSTMUnit", outputs="hidden cell")
+def lstm_unit(h: Real, c: Real, gates: Real, *lengths_and_step: object, unit: Unit) -> tuple[Array, Array]:
     """The next hidden and cell states, from the last ones and the input, forget, output and cell gates."""
     i, f, o, g = _lstm_gates(gates, h, c, unit.forget_bias)
-    running, _ = unit.running(c, rest, 0)
+    running, _ = unit.running(c, lengths_and_step, 0)
     cell = f * c + i * g
     return unit.carry(running, o * np.tanh(cell), h), unit.carry(running, cell, c)
 
@@ -91,10 +91,10 @@ def _gru_gates(gates: Array, h: Array) -> tuple[Array, Array]:
 
 
 @operator("GRUUnit")
-def gru_unit(h: Real, gates: Real, *rest: object, unit: Unit) -> Array:
+def gru_unit(h: Real, gates: Real, *lengths_and_step: object, unit: Unit) -> Array:
     """The next hidden state, from the last one and the reset, update and output gates."""
     u, o = _gru_gates(gates, h)
-    return unit.carry(unit.running(h, rest, 0)[0], u * h + (1 - u) * o, h)
+    return unit.carry(unit.running(h, lengths_and_step, 0)[0], u * h + (1 - u) * o, h)
 
 
 @operator("GRUUnitGradient", outputs=2)
@@ -136,7 +136,7 @@ def _lstm_shape(x: Array, h: Array, c: Array, *weights: Array, bidirectional: bo
 @operator(
     "InferenceLSTM",
     gradient_maker=Refusal("keeps no record of its steps; rnn_cell.LSTM does"),
-    outputs=3,
+    outputs="outputs hidden cell",
     shape=_lstm_shape,
 )
 def inference_lstm(

@@ -26,7 +26,7 @@ def _sequence_lengths(scores: Array, lengths: Array | None) -> Array:
     return lengths
 
 
-@operator("CTCGreedyDecoder", outputs=2, sized_by=(0, 1))
+@operator("CTCGreedyDecoder", outputs="lengths labels", sized_by=(0, 1))
 def ctc_greedy_decoder(
     scores: Real, lengths: Index | None = None, *, merge_repeated: bool = True
 ) -> tuple[Array, Array]:
@@ -81,7 +81,7 @@ def _beam_search(steps: Array, width: int, count: int, threshold: float) -> list
     return ranked + [((), 0.0)] * (count - len(ranked))
 
 
-@operator("CTCBeamSearchDecoder", outputs=(2, 3), sized_by=(0, 1), host_only=True)
+@operator("CTCBeamSearchDecoder", outputs="lengths labels probabilities?", sized_by=(0, 1), host_only=True)
 def ctc_beam_search_decoder(
     chances: Real,
     lengths: Index | None = None,

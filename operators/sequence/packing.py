@@ -44,7 +44,7 @@ def check_steps(lengths: Array, steps: int) -> None:
     refuse_first((lengths < 0) | (lengths > steps), lengths, f"a length must lie between 0 and the {steps} steps")
 
 
-@operator("PackSegments", outputs=(1, 2), sized_by=(0,))
+@operator("PackSegments", outputs="packed mask?", sized_by=(0,))
 def pack_segments(
     lengths: Index,
     rows: Array,

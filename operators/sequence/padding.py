@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators import MANY, Alike, Array, Context, Gradient, Index, Number, operator
+from operators import Alike, Array, Context, Gradient, Index, Number, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_lengths, check_shape, require
 from operators.sparse.segments import filled, places, refuse_first, row_count, starts, total_length
@@ -60,7 +60,7 @@ def _resized(rows: Array, lengths: Array | None, change: int) -> tuple[Array, Ar
 
 @operator(
     "AddPadding",
-    outputs=(1, 2),
+    outputs="rows lengths?",
     shape=lambda rows, lengths=None, *_, widths, context: _resized(rows, lengths, widths.both),
 )
 def add_padding(
@@ -84,7 +84,9 @@ def add_padding(
 
 
 @operator(
-    "RemovePadding", outputs=(1, 2), shape=lambda rows, lengths=None, *, widths: _resized(rows, lengths, -widths.both)
+    "RemovePadding",
+    outputs="rows lengths?",
+    shape=lambda rows, lengths=None, *, widths: _resized(rows, lengths, -widths.both),
 )
 def remove_padding(rows: Array, lengths: Index | None = None, *, widths: Widths) -> tuple[Array, Array]:
     """Drops the padding around each sequence, and gives the new lengths."""
@@ -96,7 +98,7 @@ def _margin_shapes(rows: Array, lengths: Array, *, widths: Widths, **_: object) 
     return (placeholder(rows.shape[1:], rows.dtype) if widths.both else placeholder((), np.int64),) * 2
 
 
-@operator("GatherPadding", outputs=(1, 2), shape=_margin_shapes)
+@operator("GatherPadding", outputs="start end?", shape=_margin_shapes)
 def gather_padding(rows: Number, lengths: Index, *, widths: Widths, context: Context) -> tuple[Array, ...]:
     """The sums of all start padding and of all end padding; or, with one output, of both. No padding gives int64 0."""
     if not widths.both:
@@ -131,7 +133,7 @@ def _(g: Gradient) -> None:
     g.emit(add_padding, [g.of_output(), *_output_lengths(g)], [g.of(g.inputs[0])])
 
 
-@operator("PadEmptySamples", outputs=(1, MANY), sized_by=(0,))
+@operator("PadEmptySamples", outputs="lengths features?...", sized_by=(0,))
 def pad_empty_samples(lengths: Index, *features: Array, context: Context) -> tuple[Array, ...]:
     """Gives each empty sample one row of zeros, in the lengths and in every feature."""
     total = total_length(lengths)

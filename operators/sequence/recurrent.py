@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Gradient, Index, NetError, Real, operator
+from operators import Array, Context, Gradient, Index, NetError, Real, operator
 from operators.core.arrays import describe, is_array, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, check_size, require
 from operators.core.gradient import Withheld
@@ -89,11 +89,11 @@ class _Forward:
         return outcome is not None
 
 
-@operator("RecurrentNetwork", outputs=(2, MANY), results=-1, wiring=RECURRENT, shape=_shape, **TRAITS)
-def recurrent_network(sequence: Array, *rest: Any, layout: Layout, context: Context) -> tuple[Any, ...]:
+@operator("RecurrentNetwork", outputs="states... workspaces", results=-1, wiring=RECURRENT, shape=_shape, **TRAITS)
+def recurrent_network(sequence: Array, *states_and_weights: Any, layout: Layout, context: Context) -> tuple[Any, ...]:
     """Runs `step_net` once for each row of the first input, and gives the rows of the states that it carries."""
     check_rank(sequence, 2, or_more=True)
-    trace = finished(lambda: _Forward((sequence, *rest), layout, context), len(sequence), context).trace
+    trace = finished(lambda: _Forward((sequence, *states_and_weights), layout, context), len(sequence), context).trace
     outputs = [trace.states[name][offset:] for name, offset in trace.sources]
     return *(map(kept, outputs) if trace.steps else outputs), trace  # the gradient needs them as they are now
 
@@ -154,7 +154,7 @@ def _rows_at(timestep: Array, sequence: Array, offset: int, window: int) -> Arra
     return sequence[start : start + window]
 
 
-@operator("rnn_internal_apply_link", outputs=2, updates=[(1, 1)], views=[(1, 0)], host_inputs=(0,))
+@operator("rnn_internal_apply_link", outputs="window sequence", updates=[(1, 1)], views=[(1, 0)], host_inputs=(0,))
 def apply_link(timestep: Index, sequence: Array, *, offset: int, window: int) -> tuple[Array, Array]:
     """The `window` rows of a sequence from `timestep + offset` on, sharing its memory."""
     return _rows_at(timestep, sequence, offset, window), sequence

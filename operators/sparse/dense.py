@@ -104,7 +104,7 @@ def segment_one_hot(lengths: Index, indices: Index, columns: Index, *, context: 
     return dense
 
 
-@operator("DenseVectorToIdList", gradient_maker=no_gradient, outputs=2, sized_by=(0,))
+@operator("DenseVectorToIdList", gradient_maker=no_gradient, outputs="lengths ids", sized_by=(0,))
 def dense_vector_to_id_list(dense: Number) -> tuple[Array, Array]:
     """How many columns of each row are not zero, and which."""
     check_rank(dense, 2)
@@ -155,7 +155,7 @@ def _masked_shapes(
     return placeholder(wanted.shape(lengths) + default.shape, values.dtype), placeholder(wanted.shape(lengths), bool)
 
 
-@operator("SparseToDenseMask", outputs=(1, 2), shape=_masked_shapes)
+@operator("SparseToDenseMask", outputs="dense is_present?", shape=_masked_shapes)
 def sparse_to_dense_mask(
     indices: Index, values: Alike, default: Alike, lengths: Index | None = None, *, wanted: Wanted, context: Context
 ) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ def index_hash(ids: Index, *, modulo: int, seed: int = 0) -> Array:
     return hashed % modulo
 
 
-@operator("MergeIdLists", outputs=2, sized_by=every_input)
+@operator("MergeIdLists", outputs="lengths ids", sized_by=every_input)
 def merge_id_lists(lengths: Index, ids: Index, *more: Index) -> tuple[Array, Array]:
     """Unites several (lengths, ids) pairs: each example's distinct ids, in rising order."""
     require(len(more) % 2 == 0, "its inputs must be pairs of lengths and ids")
@@ -41,7 +41,7 @@ def merge_id_lists(lengths: Index, ids: Index, *more: Index) -> tuple[Array, Arr
     return Segments(examples[is_new], len(lengths)).sizes().astype(np.int32), merged[is_new]
 
 
-@operator("SparseDropoutWithReplacement", outputs=(1, 2), effects=True)
+@operator("SparseDropoutWithReplacement", outputs="ids lengths?", effects=True)
 def sparse_dropout_with_replacement(
     ids: Index, lengths: Index, *, ratio: float = 0.0, replacement_value: int = 0, context: Context
 ) -> tuple[Array, Array]:

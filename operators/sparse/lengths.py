@@ -4,7 +4,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from operators import MANY, AnyReal, Array, Context, Gradient, Index, Real, operator
+from operators import AnyReal, Array, Context, Gradient, Index, Real, operator
 from operators.core.arrays import canonical_axis, namespace, placeholder
 from operators.core.checks import check_indices, check_lengths, check_rank, check_shape, check_size, require
 from operators.core.makers import moving
@@ -70,7 +70,7 @@ def _top_k_shape(x: Array, lengths: Array, *, k: int, **_: object) -> tuple[Arra
     return placeholder((lengths.size, k), x.dtype), placeholder((lengths.size, k), np.int32)
 
 
-@operator("LengthsTopK", outputs=2, shape=_top_k_shape)
+@operator("LengthsTopK", outputs="values indices", shape=_top_k_shape)
 def lengths_top_k(x: Real, lengths: Index, *, k: int, context: Context) -> tuple[Array, Array]:
     """The k largest values of each segment and their positions in it. A short segment is padded with 0 and -1."""
     require(k >= 1, f"k is {k}, but must be at least 1")
@@ -116,7 +116,7 @@ def _split_axis(axis: int | None, order: str) -> int:
     return axis if axis is not None else 1 if order == "NCHW" else 3
 
 
-@operator("SplitByLengths", outputs=(1, MANY), sized_by=(1,), host_inputs=(1,))
+@operator("SplitByLengths", outputs="parts...", sized_by=(1,), host_inputs=(1,))
 def split_by_lengths(
     x: Array,
     lengths: Index,

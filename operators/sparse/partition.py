@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operators import MANY, Alike, Array, Context, Gradient, Index, operator
+from operators import Alike, Array, Context, Gradient, Index, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.core.makers import trace_back
@@ -31,7 +31,7 @@ def _columns(keys: Array, values: tuple[Array, ...], shards: int, pack: bool) ->
     return columns
 
 
-@operator("Partition", outputs=(1, MANY), sized_by=(0,))
+@operator("Partition", outputs="shards...", sized_by=(0,))
 def partition(keys: Index, *values: Array, pack_first_input: bool = False, context: Context) -> tuple[Array, ...]:
     """Sends each key and its rows to the shard `key mod shards`. `pack_first_input` divides the keys by `shards`."""
     shards = _shard_count(context)
@@ -39,7 +39,7 @@ def partition(keys: Index, *values: Array, pack_first_input: bool = False, conte
     return tuple(column[members] for members in _members(keys, shards) for column in columns)
 
 
-@operator("LengthsPartition", outputs=(2, MANY), sized_by=(0, 1))
+@operator("LengthsPartition", outputs="lengths shards...", sized_by=(0, 1))
 def lengths_partition(
     lengths: Index, keys: Index, *values: Array, pack_first_input: bool = False, context: Context
 ) -> tuple[Array, ...]:
@@ -86,7 +86,7 @@ def _(g: Gradient) -> None:
     g.emit(partition, [keys, g.of_output()], outputs, pack_first_input=0)
 
 
-@operator("KeySplit", outputs=(1, MANY), sized_by=(0,))
+@operator("KeySplit", outputs="positions...", sized_by=(0,))
 def key_split(keys: Index, *, categorical_limit: int, context: Context) -> tuple[Array, ...]:
     """Output k lists the positions that hold the key k."""
     require(len(context.outputs) == categorical_limit, f"it must have an output for each of {categorical_limit} keys")

@@ -224,7 +224,7 @@ def gather_fused(table: Index, indices: Index) -> Array:
 @operator(
     "FloatToRowwiseQuantized8Bits",
     gradient_maker=_ROUNDS,
-    outputs=2,
+    outputs="codes scales_and_biases",
     shape=lambda x: (placeholder(x.shape, np.uint8), placeholder((row_count(x), 2), np.float32)),
 )
 def quantise_unfused(x: AnyReal) -> tuple[Array, Array]:

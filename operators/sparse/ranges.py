@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, operator
+from operators import Array, BadInput, Context, Gradient, Index, Ints, operator
 from operators.core.arrays import placeholder, to_host
 from operators.core.checks import check_rank, check_shape, require
 from operators.core.makers import moving, trace_back
@@ -30,7 +30,7 @@ def _check_inside(ranges: Array, size: int, used: Array) -> None:
         )
 
 
-@operator("GatherRanges", gradient_maker=moving(), outputs=2, sized_by=(1,))
+@operator("GatherRanges", gradient_maker=moving(), outputs="values lengths", sized_by=(1,))
 def gather_ranges(data: Array, ranges: Index) -> tuple[Array, Array]:
     """The values of all ranges, one after another, and how many each example has."""
     _check_layout(data, ranges)
@@ -68,7 +68,7 @@ def _dense_shapes(data: Array, ranges: Array, *_: Array, lengths: Ints, **__: ob
     return tuple(placeholder((len(ranges), length), data.dtype) for length in lengths)
 
 
-@operator("GatherRangesToDense", outputs=(1, MANY), shape=_dense_shapes)
+@operator("GatherRangesToDense", outputs="matrices...", shape=_dense_shapes)
 def gather_ranges_to_dense(
     data: Array, ranges: Index, key: Index | None = None, *, lengths: Ints, tolerance: Tolerance, context: Context
 ) -> tuple[Array, ...]:

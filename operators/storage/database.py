@@ -22,6 +22,8 @@ class Mode(enum.Enum):
 
 
 def _as_bytes(text: str | bytes) -> bytes:
+    if isinstance(text, bytes):  # a large record is not copied
+        return text
     return text.encode() if isinstance(text, str) else bytes(memoryview(text))
 
 

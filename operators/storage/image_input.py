@@ -142,7 +142,7 @@ def _checked(decode: ImageDecoder, outputs: int) -> ImageDecoder:
     return replace(decode, output_sizes=sizes)
 
 
-@operator("ImageInput", outputs=(2, MANY), ignores=("no_prefetch",), **ON_HOST)
+@operator("ImageInput", outputs="images labels...", ignores=("no_prefetch",), **ON_HOST)
 def image_input(
     reader: object = None,
     *,

@@ -97,7 +97,7 @@ class _Columns:
             raise in_record(record, problem) from None
 
 
-@operator("TensorProtosDBInput", outputs=(1, MANY), ignores=("no_prefetch",), **ON_HOST)
+@operator("TensorProtosDBInput", outputs="fields...", ignores=("no_prefetch",), **ON_HOST)
 def tensor_protos_db_input(reader: object, *, batch_size: int = 0, context: Context) -> tuple[Array, ...]:
     """Stacks the next `batch_size` records, going round at the end. With 0, gives one record as it is."""
     require(batch_size >= 0, f"batch_size is {batch_size}, but cannot be negative")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Strings, operator
+from operators import Array, BadInput, Context, Strings, operator
 from operators.core.arrays import is_array, to_host
 from operators.core.checks import require
 from operators.core.errors import nearest
@@ -168,7 +168,7 @@ class Source:
         return blobs, names
 
 
-@operator("Load", gradient_maker=no_gradient, outputs=(0, MANY), in_place=anywhere, **_ANYWHERE)
+@operator("Load", gradient_maker=no_gradient, outputs="results?...", in_place=anywhere, **_ANYWHERE)
 def load(
     *readers: object,
     source: Source,

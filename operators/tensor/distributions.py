@@ -25,7 +25,7 @@ def histogram(first: AnyReal, *others: AnyReal, bin_edges: Floats) -> Array:
     return _counts(bins, len(bin_edges) + 1)[1:-1]
 
 
-@operator("AccumulateHistogram", outputs=2)
+@operator("AccumulateHistogram", outputs="counts totals")
 def accumulate_histogram(
     x: Real, *, lower_bound: float = 0.0, upper_bound: float = 1.0, num_buckets: int = 1, context: Context
 ) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
+from operators import Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
 from operators.core.arrays import canonical_axis, from_sizes, namespace
 from operators.core.checks import check_shape, require
 from operators.sparse.segments import one_row_per_id
@@ -108,7 +108,7 @@ def _split(
 
 
 def _declare_concat(name: str) -> Operator:
-    declared = operator(name, outputs=2, results=1, from_shapes=(1,), host_outputs=(1,))(_concat)
+    declared = operator(name, outputs="joined sizes", results=1, from_shapes=(1,), host_outputs=(1,))(_concat)
 
     @declared.gradient
     def _(g: Gradient) -> None:
@@ -118,7 +118,7 @@ def _declare_concat(name: str) -> Operator:
 
 
 def _declare_split(name: str, *ignores: str) -> Operator:
-    declared = operator(name, outputs=(1, MANY), host_inputs=(1,), sized_by=(1,), ignores=ignores)(_split)
+    declared = operator(name, outputs="parts...", host_inputs=(1,), sized_by=(1,), ignores=ignores)(_split)
 
     @declared.gradient
     def _(g: Gradient) -> None:

@@ -13,7 +13,7 @@ def _check_row_mask(mask: Array, data: Array) -> None:
     check_shape(mask, data.shape[:1])
 
 
-@operator("BooleanMask", outputs=(1, 2), sized_by=(1,))
+@operator("BooleanMask", outputs="rows positions?", sized_by=(1,))
 def boolean_mask(data: Array, mask: Mask) -> tuple[Array, Array]:
     """The rows where the mask is true, and their positions."""
     _check_row_mask(mask, data)

@@ -19,7 +19,7 @@ def _sample_shape(weights: Array, values: Array | None = None, *, context: Conte
     return (indices,) if values is None else (indices, placeholder(shape, values.dtype))
 
 
-@operator("WeightedSample", outputs=(1, 2), shape=_sample_shape)
+@operator("WeightedSample", outputs="columns values?", shape=_sample_shape)
 def weighted_sample(weights: Real, values: Array | None = None, *, context: Context) -> tuple[Array, ...]:
     """One column for each row, drawn by that row's weights; and the second input's element there."""
     check_rank(weights, 2)

@@ -12,7 +12,7 @@ from operators.core.primitives import distinct_ids
 from operators.tensor.fills import as_elements
 
 
-@operator("Unique", outputs=(1, 2), sized_by=(0,))
+@operator("Unique", outputs="distinct positions?", sized_by=(0,))
 def unique(values: Index) -> tuple[Array, Array]:
     """The distinct values in ascending order, and the position among them of each element."""
     return distinct_ids(values)

@@ -33,7 +33,7 @@ def _resolved(x: Array, wanted: Ints) -> Shape:
 
 @operator(
     "Reshape",
-    outputs=2,
+    outputs="reshaped old_shape",
     results=1,
     in_place=_IN_PLACE,
     sized_by=(1,),

@@ -56,7 +56,7 @@ def _top_k_shape(x: Array, count: Array | None = None, *, k: int | None, axis: i
     return placeholder(shape, x.dtype), placeholder(shape, np.int64), placeholder((math.prod(shape),), np.int64)
 
 
-@operator("TopK", outputs=(2, 3), shape=_top_k_shape, sized_by=(1,), host_inputs=(1,))
+@operator("TopK", outputs="values indices flat_indices?", shape=_top_k_shape, sized_by=(1,), host_inputs=(1,))
 def top_k(
     x: Number, count: Index | None = None, *, k: int | None = None, axis: int = -1, context: Context
 ) -> tuple[Array, ...]:
@@ -104,7 +104,7 @@ def _rows_and_counts(x: Array, counts: Array) -> tuple[Array, Array]:
     return rows, wanted
 
 
-@operator("FlexibleTopK", outputs=2, sized_by=(1,))
+@operator("FlexibleTopK", outputs="values indices", sized_by=(1,))
 def flexible_top_k(x: Number, counts: Index) -> tuple[Array, Array]:
     """The largest along the last axis and their indices, as flat vectors. Each row has its own k."""
     rows, wanted = _rows_and_counts(x, counts)

@@ -41,7 +41,12 @@ def _bn_shape(x: Array, scale: Array, bias: Array, mean: Array, *others: Array, 
 
 
 @operator(
-    "SpatialBN", outputs=(1, 5), results=1, in_place=[(0, 0), (5, 3), (6, 4)], updates=[(3, 1), (4, 2)], shape=_bn_shape
+    "SpatialBN",
+    outputs="normalised running_mean? running_variance? mean? inverse_std?",
+    results=1,
+    in_place=[(0, 0), (5, 3), (6, 4)],
+    updates=[(3, 1), (4, 2)],
+    shape=_bn_shape,
 )
 def spatial_bn(
     x: Real,
@@ -135,14 +140,14 @@ def _(g: Gradient) -> None:
         g.emit(spatial_bn_gradient, [*inputs, *g.outputs[3:], *summed], outputs)
 
 
-@operator("ChannelStats", outputs=2)
+@operator("ChannelStats", outputs="sums sums_of_squares")
 def channel_stats(x: Real, *, order: str = "NCHW") -> tuple[Array, Array]:
     """Each channel's sum and sum of squares."""
     x = channels_first(x, order)
     return total(x, all_but_channels(x)), total(np.square(x), all_but_channels(x))
 
 
-@operator("ChannelBackpropStats", outputs=2)
+@operator("ChannelBackpropStats", outputs="scale_gradient bias_gradient")
 def channel_backprop_stats(x: Real, mean: Real, inverse_std: Real, dy: Real, *, order: str = "NCHW") -> Any:
     """This batch's share of the gradients of SpatialBN's scale and bias."""
     check_shape(dy, x.shape)
@@ -151,7 +156,7 @@ def channel_backprop_stats(x: Real, mean: Real, inverse_std: Real, dy: Real, *, 
     return _parameter_gradients(_standardise(x, mean, inverse_std), dy)
 
 
-@operator("BatchMoments", outputs=2)
+@operator("BatchMoments", outputs="means mean_squares")
 def batch_moments(x: Real, *, order: str = "NCHW") -> tuple[Array, Array]:
     """Each channel's mean and mean square."""
     x = channels_first(x, order)

@@ -195,7 +195,7 @@ def sigmoid_focal_loss_gradient(
     return _gradient(slopes, _per(normalizer, focus.scale, x), dy).reshape(x.shape)
 
 
-@operator("SoftmaxFocalLoss", outputs=2)
+@operator("SoftmaxFocalLoss", outputs="loss probabilities")
 def softmax_focal_loss(
     x: Real, labels: Index, normalizer: AnyReal, *, focus: Focus, num_classes: int = 81
 ) -> tuple[Array, Array]:

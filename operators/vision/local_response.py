@@ -36,7 +36,7 @@ class Response:
         return self.neighbour_sums(np.square(x)) * (self.alpha / self.size) + self.bias
 
 
-@operator("LRN", outputs=(1, 2), results=1, shape=lambda x, **_: (x, x))
+@operator("LRN", outputs="normalised scale?", results=1, shape=lambda x, **_: (x, x))
 def lrn(x: Real, *, response: Response) -> tuple[Array, Array]:
     """X / scale^beta, where the scale is bias + alpha * the mean square over `size` channels. Also gives the scale."""
     scale = response.scale(x)

@@ -154,7 +154,7 @@ def _with_index_shape(x: Array, *, window: Window) -> tuple[Array, Array]:
     return y, placeholder(y.shape, np.int32)
 
 
-@operator("MaxPoolWithIndex", outputs=2, shape=_with_index_shape)
+@operator("MaxPoolWithIndex", outputs="pooled positions", shape=_with_index_shape)
 def max_pool_with_index(x: Real, *, window: Window) -> tuple[Array, Array]:
     """The largest value in each window, and its first position in the flattened channel."""
     geometry, y = pool_geometry(x, window), channels_first(_max_pool(x, window=window), window.order)

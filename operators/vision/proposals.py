@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import MANY, Array, Context, Floats, Real, operator
+from operators import Array, Context, Floats, Real, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_rank, check_shape, require
 from operators.core.primitives import segment_sum
@@ -47,7 +47,7 @@ class Proposing(Regression):
 @operator(
     "GenerateProposals",
     flat=True,
-    outputs=2,
+    outputs="boxes scores",
     sized_by=[0, 1, 2, 3],
     host_only=True,
     ignores=("correct_transform_coords",),
@@ -75,7 +75,7 @@ def generate_proposals(
 operator(
     "GenerateProposalsCPP",
     flat=True,
-    outputs=2,
+    outputs="boxes scores",
     sized_by=[0, 1, 2, 3],
     host_only=True,
     ignores=generate_proposals.ignores,
@@ -86,7 +86,7 @@ def _transformed_shape(rois: Array, deltas: Array, im_info: Array, **_: Any) -> 
     return deltas, placeholder(im_info.shape[:1], deltas.dtype)
 
 
-@operator("BBoxTransform", outputs=(1, 2), shape=_transformed_shape, ignores=("correct_transform_coords",))
+@operator("BBoxTransform", outputs="boxes counts?", shape=_transformed_shape, ignores=("correct_transform_coords",))
 def bbox_transform(
     rois: Real,
     deltas: Real,
@@ -164,13 +164,13 @@ def collect_rpn_proposals(rois: Real, second: Real, *others: Real, collection: C
     return collection.collect((rois, second, *others))
 
 
-@operator("DistributeFpnProposals", outputs=(2, MANY), sized_by=[0])
+@operator("DistributeFpnProposals", outputs="levels... order", sized_by=[0])
 def distribute_fpn_proposals(rois: Real, *, pyramid: Pyramid, context: Context) -> tuple[Array, ...]:
     """Shares boxes among the levels by their size. The last output restores their order once they are joined."""
     return pyramid.distribute(rois, len(context.outputs))
 
 
-@operator("CollectAndDistributeFpnRpnProposals", outputs=(3, MANY), sized_by=every_input)
+@operator("CollectAndDistributeFpnRpnProposals", outputs="boxes levels... order", sized_by=every_input)
 def collect_and_distribute(
     rois: Real, second: Real, *others: Real, collection: Collection, pyramid: Pyramid, context: Context
 ) -> tuple[Array, ...]:

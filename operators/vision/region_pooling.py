@@ -47,7 +47,7 @@ def _roi_pool_shape(x: Array, rois: Array, *, bins: Bins) -> tuple[Array, Array]
     return pooled_shape(x, rois, bins=bins), placeholder(bins.output_shape(x, rois), np.int32)
 
 
-@operator("RoIPool", outputs=(1, 2), results=1, shape=_roi_pool_shape, ignores=("is_test",))
+@operator("RoIPool", outputs="pooled positions?", results=1, shape=_roi_pool_shape, ignores=("is_test",))
 def roi_pool(x: Real, rois: Real, *, bins: Bins) -> tuple[Array, Array]:
     """The largest value in each bin of each region (image, x1, y1, x2, y2), and its position; 0 and -1 if empty."""
     bins.output_shape(x, rois)
@@ -86,9 +86,9 @@ def roi_pool_gradient(x: Real, rois: Real, positions: Index, dy: Real, *, bins: 
 
 
 # Detectron's names. It passes RoIAlign's `sampling_ratio` to whichever way of pooling is chosen.
-roi_pool_f = operator("RoIPoolF", outputs=(1, 2), results=1, shape=_roi_pool_shape, ignores=("sampling_ratio",))(
-    roi_pool.kernel
-)
+roi_pool_f = operator(
+    "RoIPoolF", outputs="pooled positions?", results=1, shape=_roi_pool_shape, ignores=("sampling_ratio",)
+)(roi_pool.kernel)
 operator("RoIPoolFGradient", shape=shape_of_first, ignores=roi_pool_f.ignores)(roi_pool_gradient.kernel)
 
 
@@ -142,7 +142,7 @@ def _ps_roi_pool_shape(x: Array, rois: Array, *, maps: ScoreMaps) -> tuple[Array
     return placeholder(maps.output_shape(x, rois), x.dtype), placeholder(maps.output_shape(x, rois), np.int32)
 
 
-@operator("PSRoIPool", outputs=(1, 2), results=1, shape=_ps_roi_pool_shape)
+@operator("PSRoIPool", outputs="pooled channels?", results=1, shape=_ps_roi_pool_shape)
 def ps_roi_pool(x: Real, rois: Real, *, maps: ScoreMaps) -> tuple[Array, Array]:
     """R-FCN's pooling: the mean of each bin in a channel of its own, 0 if it is empty, and that channel's number."""
     xp, shape = namespace(x), maps.output_shape(x, rois)

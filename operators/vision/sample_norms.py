@@ -19,7 +19,7 @@ def _in_groups(x: Array, groups: int) -> Array:
     return x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
 
 
-@operator("GroupNorm", outputs=(1, 3), results=1, ignores=("num_groups", "is_test"))
+@operator("GroupNorm", outputs="normalised means? inverse_stds?", results=1, ignores=("num_groups", "is_test"))
 def group_norm(
     x: Real, scale: Real, bias: Real, *, group: int = 32, epsilon: float = 1e-5, order: str = "NCHW"
 ) -> tuple[Array, ...]:
@@ -61,7 +61,7 @@ def _(g: Gradient) -> None:
     g.emit(group_norm_gradient, [g.of_output(), *g.inputs, *statistics], [g.of(input) for input in g.inputs])
 
 
-@operator("InstanceNorm", outputs=(1, 3), results=1, in_place=[(0, 0)], ignores=("is_test",))
+@operator("InstanceNorm", outputs="normalised means? inverse_stds?", results=1, in_place=[(0, 0)], ignores=("is_test",))
 def instance_norm(x: Real, scale: Real, bias: Real, *, epsilon: float = 1e-5, order: str = "NCHW") -> tuple[Array, ...]:
     """GroupNorm with one channel to a group."""
     return group_norm(x, scale, bias, group=channels_first(x, order).shape[1], epsilon=epsilon, order=order)
@@ -108,7 +108,7 @@ def _affine_gradients(dy: Array, standard: Array, scale: Array) -> tuple[Array, 
     return total(dy * standard, (0,)).reshape(scale.shape), total(dy, (0,)).reshape(scale.shape)
 
 
-@operator("LayerNorm", outputs=3, results=1)
+@operator("LayerNorm", outputs="normalised means stds", results=1)
 def layer_norm(
     x: Real, *affine: Real, axis: int = 1, epsilon: float = 1e-5, elementwise_affine: bool = False
 ) -> tuple[Array, ...]:
@@ -143,7 +143,7 @@ def _(g: Gradient) -> None:
     g.emit(layer_norm_gradient, [g.of_output(), *g.outputs, *learned[:2]], [g.of(input) for input in learned])
 
 
-@operator("RMSNorm", outputs=2, results=1, ignores=("epsilon",))
+@operator("RMSNorm", outputs="normalised inverse_rms", results=1, ignores=("epsilon",))
 def rms_norm(x: Real, scale: Real, bias: Real, *, axis: int = 1, eps: float = 0.0) -> tuple[Array, Array]:
     """Divides by the root mean square over the axes from `axis` on, then scales and shifts. Also gives 1 / rms."""
     rows = _rows(x, axis, scale, bias)

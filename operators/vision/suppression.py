@@ -96,7 +96,9 @@ def _detect(scores: Array, boxes: Array, selection: Selection) -> tuple[Array, A
     return rows[best], classes[best], values[best]
 
 
-@operator("BoxWithNMSLimit", outputs=(3, 6), sized_by=[0, 1, 2], host_only=True)
+@operator(
+    "BoxWithNMSLimit", outputs="scores boxes classes counts? rows? counts_by_class?", sized_by=[0, 1, 2], host_only=True
+)
 def box_with_nms_limit(
     scores: Real, boxes: Real, batch_splits: Array | None = None, *, selection: Selection, classes: Classes
 ) -> tuple[Array, ...]:

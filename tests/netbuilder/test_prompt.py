@@ -56,16 +56,23 @@ def test_help_shows_inputs_and_arguments(model):
     for thing in model, model.net, model.params[0]:
         text = pydoc.plain(pydoc.render_doc(thing.FC))
         assert "outputs=None, *, axis=1, axis_w=1, **arguments)" in text
-        assert "X Wᵀ + b" in text and "w: a floating-point tensor" in text and "axis: an integer (default 1)" in text
-    assert "b: a floating-point tensor (optional)" in model.Conv.__doc__ and "kernel_h:" in model.Conv.__doc__
+        assert "X Wᵀ + b" in text and "w: the weights, a floating-point tensor" in text
+        assert "axis: an integer (default 1)" in text
+    assert "b: the bias, a floating-point tensor (optional)" in model.Conv.__doc__ and "kernel_h:" in model.Conv.__doc__
     assert "policy: a string (required)" in model.LearningRate.__doc__ and "stepsize" in model.LearningRate.__doc__
     assert "any number" in model.Sum.__doc__ and "no gradient" in model.Iter.__doc__
+
+
+def test_help_names_the_outputs_and_the_sign_of_the_rate(model):
+    assert "Outputs:\n    probabilities\n    loss\n" in model.SoftmaxWithLoss.__doc__
+    assert "mask (optional)" in model.Dropout.__doc__ and "parts (any number)" in model.Split.__doc__
+    assert "negative to descend" in model.Adam.__doc__ and "positive to descend" in model.MomentumSGDUpdate.__doc__
 
 
 def test_every_operator_has_help(model):
     for name in workspace.RegisteredOperators():
         method = getattr(model.params[0], name)
-        assert "Outputs: " in method.__doc__ and list(inspect.signature(method).parameters)[:2] == ["inputs", "outputs"]
+        assert "Outputs:" in method.__doc__ and list(inspect.signature(method).parameters)[:2] == ["inputs", "outputs"]
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")

@@ -80,7 +80,8 @@ ONE_OF_EACH_KIND = """
     import numpy as np
     from netbuilder import core
     from workspace.compiler.cpu import host
-    from tests.workspace.compiler import models, test_functions, test_products
+    from tests.support import compiled_models as models
+    from tests.workspace.compiler import test_functions, test_products
     from tests.support.twins import Twins
 
     net, rng = core.Net("n"), np.random.default_rng(0)

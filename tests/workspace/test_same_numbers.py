@@ -42,7 +42,7 @@ def test_any_number_of_threads_in_a_convnet(use_threads):
 def test_other_processes_with_other_hash_seeds():
     """In the default engine, which changes to the compiled net at the same step in every run."""
     script = """
-        from tests.workspace.compiler import models
+        from tests.support import compiled_models as models
         from tests.workspace import training
         run = training.Run(models.dlrm("adagrad"), models.dlrm_batch, [30, 7] * 4)
         for _ in range(20):
