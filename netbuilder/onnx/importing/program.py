@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from netbuilder.onnx.importing.element_types import carrier
 from operators import Array
 
 Sizes = tuple[int | None, ...]
+
+
+class Coded(NamedTuple):
+    """The 8-bit codes that a float32 value was made from."""
+
+    codes: "Value"
+    scale: "Value"
+    zero: "Value | None"
+    axis: int
 
 
 @dataclass(eq=False)
@@ -20,6 +29,7 @@ class Value:
     is_weight: bool = False  # a floating-point initializer
     is_built_in: bool = False  # a rule has read the constant, so feeding another could not change the net
     is_measured: bool = False  # a shape in which 0 can only be the size of an empty axis
+    coded: Coded | None = None
     name: str = ""  # the blob's, if the model's own graph has a name for it
     hint: str = "constant"
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from netbuilder.onnx.importing.integer_layers import can_multiply_codes, multiply_codes
 from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
@@ -9,7 +10,7 @@ from netbuilder.onnx.importing.rules.elementwise import extreme
 from operators.vision.window import LegacyPad
 
 
-def window_of(n: Node, weights: Value) -> dict[str, Any]:
+def _window(n: Node, weights: Value) -> dict[str, Any]:
     sizes = (weights.shape or ())[2:]
     kernel = n["kernel_shape"] or (sizes if sizes and None not in sizes else None)
     return {"kernels": kernel, **n.attributes("strides dilations group")}
@@ -35,8 +36,8 @@ def _padded_same_lower(n: Node, x: Value, weights: Value) -> Value:
     return _padded(n, x, n.Sub(total, half), half, rank)
 
 
-def convolved(n: Node, x: Value, weights: Value, *bias: Value) -> Value:
-    window, auto_pad = window_of(n, weights), n["auto_pad"]
+def _convolved(n: Node, x: Value, weights: Value, *bias: Value) -> Value:
+    window, auto_pad = _window(n, weights), n["auto_pad"]
     if auto_pad == "SAME_LOWER":
         return n.Conv(_padded_same_lower(n, x, weights), weights, *bias, **window)
     if auto_pad == "SAME_UPPER":
@@ -44,9 +45,20 @@ def convolved(n: Node, x: Value, weights: Value, *bias: Value) -> Value:
     return n.Conv(x, weights, *bias, pads=None if auto_pad == "VALID" else n["pads"], **window)
 
 
+def integer_window_of(n: Node, weights: Value) -> dict[str, Any]:
+    """The arguments of ONNXConvInteger and ONNXQLinearConv, which pad with the zero point."""
+    if n["auto_pad"].startswith("SAME"):
+        return _window(n, weights) | {"legacy_pad": LegacyPad.SAME, "pads_first": "LOWER" in n["auto_pad"] or None}
+    return _window(n, weights) | {"pads": None if n["auto_pad"] == "VALID" else n["pads"]}
+
+
 @rule("Conv", "the same; after ONNXPad for SAME_LOWER")
 def conv(n: Node) -> Value:
-    return convolved(n, *n.operands)
+    x, weights, *bias = n.operands
+    if not can_multiply_codes(x, weights, 0, rank=None):
+        return _convolved(n, *n.operands)
+    y = multiply_codes(n, "ONNXConvInteger", x, weights, 1, **integer_window_of(n, weights))
+    return n.Add(y, *bias, broadcast=1, axis=1) if bias else y
 
 
 def _crops(n: Node, full: Value, weights: Value, rank: int) -> tuple[Value, Value]:
@@ -66,7 +78,7 @@ def _crops(n: Node, full: Value, weights: Value, rank: int) -> tuple[Value, Valu
 @rule("ConvTranspose", "the same; before ONNXPad for output_shape and SAME padding")
 def conv_transpose(n: Node) -> Value:
     x, weights, *bias = n.operands
-    window, extra = window_of(n, weights), n["output_padding"] or []
+    window, extra = _window(n, weights), n["output_padding"] or []
     fits = all(adj < stride for adj, stride in zip(extra, n["strides"] or [1] * len(extra)))
     if fits and not n["output_shape"] and not n["auto_pad"].startswith("SAME"):
         return n.ConvTranspose(x, weights, *bias, pads=n["pads"], adjs=extra or None, **window)

@@ -3,17 +3,14 @@
 from typing import Any
 
 import ml_dtypes
-from onnx import TensorProto
 
 from netbuilder.onnx.importing.element_types import FLOAT, INT32, UINT8, carrier, declared_dtype
+from netbuilder.onnx.importing.integer_layers import BYTES
 from netbuilder.onnx.importing.node import Node
-from netbuilder.onnx.importing.program import Value
+from netbuilder.onnx.importing.program import Coded, Value
 from netbuilder.onnx.importing.registry import rule
 from netbuilder.onnx.importing.rules.casts import converted
-from netbuilder.onnx.importing.rules.convolution import window_of
-from operators.vision.window import LegacyPad
-
-_BYTES = (UINT8, TensorProto.INT8)
+from netbuilder.onnx.importing.rules.convolution import integer_window_of
 
 
 def _spread(n: Node, values: Value, like: Value, elem_type: int, axis: int | None = None) -> Value:
@@ -39,7 +36,7 @@ def quantise(n: Node) -> Value:
     x, scale, zero = n.x, n.operands[1], n.input(2)
     precision = n["precision"] or (scale.elem_type if scale.kind == "f" else FLOAT)
     elem_type = n["output_dtype"] or (zero.elem_type if zero else UINT8)
-    if elem_type in _BYTES and precision == FLOAT and not n["block_size"]:
+    if elem_type in BYTES and precision == FLOAT and not n["block_size"]:
         inputs = n.cast(x, FLOAT), n.cast(scale, FLOAT), zero or n.constant(0, elem_type)
         return n.typed(n.ONNXQuantizeLinear(*inputs, axis=n["axis"]), elem_type)
     steps = n.cast(n.Div(n.cast(x, precision), _spread(n, scale, x, precision)), FLOAT)
@@ -49,8 +46,10 @@ def quantise(n: Node) -> Value:
 @rule("DequantizeLinear", "ONNXDequantizeLinear; maps for blocks and other types")
 def dequantise(n: Node) -> Value:
     x, scale, zero = n.x, n.operands[1], n.input(2)
-    if x.elem_type in (*_BYTES, INT32) and not n["block_size"]:
+    if x.elem_type in (*BYTES, INT32) and not n["block_size"]:
         y = n.typed(n.ONNXDequantizeLinear(*n.operands, axis=n["axis"]), FLOAT)
+        if x.elem_type in BYTES and scale.elem_type == FLOAT and n["output_dtype"] in (None, 0, FLOAT):
+            y.coded = Coded(x, scale, zero, 1 if n["axis"] is None else n["axis"])
         return n.cast(y, n["output_dtype"] or scale.elem_type)
     steps = n.cast(x, FLOAT) if zero is None else n.Sub(n.cast(x, FLOAT), _spread(n, zero, x, FLOAT))
     return n.cast(n.Mul(steps, _spread(n, scale, x, FLOAT)), n["output_dtype"] or scale.elem_type)
@@ -62,11 +61,7 @@ def quantise_by_range(n: Node) -> list[Value]:
 
 
 def _sliding(n: Node, weights: Value) -> dict[str, Any]:
-    if "Conv" not in n.op_type:
-        return {}
-    if n["auto_pad"].startswith("SAME"):
-        return window_of(n, weights) | {"legacy_pad": LegacyPad.SAME, "pads_first": "LOWER" in n["auto_pad"] or None}
-    return window_of(n, weights) | {"pads": None if n["auto_pad"] == "VALID" else n["pads"]}
+    return integer_window_of(n, weights) if "Conv" in n.op_type else {}
 
 
 @rule("ConvInteger MatMulInteger", "its name after ONNX")
@@ -79,7 +74,7 @@ def integer_product(n: Node) -> Value:
 @rule("QLinearConv QLinearMatMul", "its name after ONNX; maps and ONNXMatMul for float8")
 def quantised_product(n: Node) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = n.operands[:8]
-    if all(x.elem_type in _BYTES for x in (a, b, zero)):
+    if all(x.elem_type in BYTES for x in (a, b, zero)):
         return n.typed(n.first("ONNX" + n.op_type, *n.operands, **_sliding(n, b)), zero.elem_type)
 
     def beside(values: Value, like: Value, axis: int) -> Value:
