@@ -102,7 +102,7 @@ def _check(mpi: Any) -> None:
     if mpi.COMM_WORLD.size == 1 < launch.promised_size():
         raise BadInput(
             f"{launch.promised_size()} ranks were launched, but MPI sees only one: the launcher does not belong to "
-            f"the library that mpi4py loaded ({mpi.get_vendor()[0]}). Use that library's own mpiexec"
+            f"the library that mpi4py loaded ({mpi.get_vendor()[0]}). Use that library's own mpiexec, or srun --mpi"
         )
     if mpi.COMM_WORLD.size > 1 and mpi.Query_thread() < mpi.THREAD_MULTIPLE:
         raise BadInput("MPI was started without MPI_THREAD_MULTIPLE, which netbuilder needs")
