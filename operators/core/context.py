@@ -73,7 +73,7 @@ class Context(Protocol):
 
     @property
     def loops(self) -> LoopEngine | None:
-        """What may run a whole loop for an operator that holds nets. Only a net compiled for the CPU has one."""
+        """What may run a whole loop for an operator that holds nets. Only a compiled net has one."""
 
     def adopt(self, net: Runnable) -> Runnable:
         """Makes a bound net this operator's own, so that a checkpoint keeps its random streams too."""

@@ -1,11 +1,16 @@
 """Dropout."""
 
+import numpy as np
+
 from operators import Array, BadInput, Context, Gradient, Mask, NetError, Real, operator
-from operators.core.arrays import namespace, placeholder
+from operators.core.arrays import is_on_gpu, namespace, placeholder
 from operators.core.checks import require
 from operators.math.declare import IN_PLACE
 from operators.math.functions import reshaped
 from operators.tensor import twister
+
+_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_MIXING = (30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB))
 
 
 def _check_ratio(ratio: float) -> None:
@@ -14,6 +19,15 @@ def _check_ratio(ratio: float) -> None:
 
 def _thinned(x: Array, mask: Array, ratio: float) -> Array:
     return x * (1 / (1 - ratio)) * mask
+
+
+def _hashed(x: Array, probability: float, context: Context) -> Array:
+    """The twister is serial, so on a GPU it gives only a seed. Each element takes its own number of that SplitMix64."""
+    seed = twister.drawn(context, (), np.int64, twister.whole, -(2**63), 2**63 - 1).astype(np.uint64)
+    z = namespace(x).arange(x.size).astype(np.uint64) * _GOLDEN_GAMMA + seed
+    for shift, factor in _MIXING:
+        z = (z ^ z >> shift) * factor
+    return ((z ^ z >> 31) >> 11 < np.uint64(probability * 2**53)).reshape(x.shape)
 
 
 def _shape(x: Array, *, ratio: float, is_test: bool, context: Context) -> tuple[Array, Array]:
@@ -26,7 +40,11 @@ def dropout(x: Real, *, ratio: float = 0.5, is_test: bool, context: Context) -> 
     _check_ratio(ratio)
     if is_test:
         return x, namespace(x).ones(x.shape, bool) if len(context.outputs) > 1 else None
-    mask = twister.drawn(context, x.shape, bool, twister.chance, 1 - ratio)
+    mask = (
+        _hashed(x, 1 - ratio, context)
+        if is_on_gpu(x)
+        else twister.drawn(context, x.shape, bool, twister.chance, 1 - ratio)
+    )
     return _thinned(x, mask, ratio), mask
 
 

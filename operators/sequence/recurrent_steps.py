@@ -113,7 +113,7 @@ def moving(links: Sequence[Link], sequences: Mapping[str, Array], steps: int, ti
 
 def finished(start: Callable[[], _Run], steps: int, context: Context) -> _Run:
     """The loop in Python is the definition. An engine that gives up may have spoilt its run, so another is begun."""
-    if context.loops and steps and context.xp is np and (run := start()).at_once(context.loops):
+    if context.loops and steps and (run := start()).at_once(context.loops):
         return run
     (run := start()).step_by_step()
     return run

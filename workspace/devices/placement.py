@@ -82,6 +82,8 @@ def _placed(node: Node, position: int, result: Any, values: Sequence[Any]) -> An
 
 def hands_to_host(node: Node) -> bool:
     operator = node.operator
+    if operator.wiring is not None:
+        return operator.wiring.follows_values
     if operator.host_only or operator.effects or (operator.any_device and node.gpu is None and operator.outputs == 1):
         return True
     return any(position not in operator.from_shapes for position in operator.host_outputs)

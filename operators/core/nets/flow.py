@@ -43,6 +43,7 @@ class Wiring:
     """
 
     shares_workspace = True
+    follows_values = True  # a blob's value decides whether its nets run, or how often
 
     def nets(self, op: OperatorDef) -> list[NetDef]:
         """The nets that the operator runs."""

@@ -112,6 +112,8 @@ def _given_backward(op: OperatorDef) -> set[str]:
 
 
 class _Recurrent(Enclosed):
+    follows_values = False
+
     def list_inputs(self, op: OperatorDef, names: Sequence[str]) -> None:
         put_argument(op, "unlisted", list(range(len(op.input), len(op.input) + len(names))))
         op.input.extend(names)

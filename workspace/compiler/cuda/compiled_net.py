@@ -7,8 +7,9 @@ from typing import Any
 from operators.core.arrays import on_device
 from operators.core.errors import NetError
 from workspace.blob import Blob, Sharing
-from workspace.compiler.compiled_net import Interpreted, Plan, Unit
+from workspace.compiler.compiled_net import Holder, Interpreted, Plan, Unit
 from workspace.compiler.cuda.grouping import grouped, state_of
+from workspace.compiler.cuda.looping import GpuLoops
 from workspace.compiler.cuda.products import Gemm
 from workspace.compiler.cuda.tracing import GpuTrace
 from workspace.compiler.cuda.variant import GpuVariant
@@ -49,7 +50,7 @@ class GpuSegment(Segment):
     def lines(self) -> Iterator[str]:
         variant: Any
         for variant in self._variants[:1]:
-            calls = variant.program.table.calls
+            calls = variant.program.table.stages
             products, wait = sum(isinstance(call, Gemm) for call in calls), ", after a wait" * variant.waits
             yield f"gpu {self._gpu}, {len(calls) - products} launches and {products} products{wait}:"
             yield from (f"  {text}" for text, *_ in self._groups(variant))
@@ -97,5 +98,7 @@ class GpuPlan(Plan):
         step = self._known.steps[position]
         if step.node.gpu is None:
             return Reference(step, "it is on the CPU, in a net that uses a GPU", False, self._state)
+        if step.node.operator.wiring is not None:
+            return Holder(step, "it reaches beyond its inputs", self._loops.setdefault(step, GpuLoops(step.node.gpu)))
         segment = GpuSegment(self._known, position, self._state, self._gpus)
         return segment if segment.steps else Reference(step, segment.reason, self._may_retry, self._state)

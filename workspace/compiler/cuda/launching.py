@@ -86,7 +86,7 @@ class Table:
         """The `phases` are the checks, and all else."""
         self._cupy = sys.modules["cupy"]
         self._fault, self._refusal = faults.flag_of(self._cupy.cuda.runtime.getDevice()).data.ptr, faults.new_flag()
-        self.calls = calls = [call for phase in phases for call in phase]
+        self.stages = calls = [call for phase in phases for call in phase]
         parts = [call.words if isinstance(call, Gemm) else _words_of(call) for call in calls]
         words, starts = [word for part in parts for word in part], np.cumsum([0, *map(len, parts)]).tolist()
         changing = {i: place_of(word) for i, word in enumerate(words) if isinstance(word, (Buffer, Size))}
@@ -120,12 +120,22 @@ class Table:
         self._table[self._runs] = self._fault, self._fault, ticket
         self._launch([*self._checks, *self._others])
 
+    def repeat(self, rounds: int, steps: Array) -> int:
+        """As the CPU's, but all rounds are done before the host hears of a refusal. What they write may be spoilt."""
+        self._table[self._runs], moves = (self._fault, self._refusal.data.ptr, 0), steps[self._sources]
+        for _ in range(rounds):
+            self._launch([*self._checks, *self._others])
+            self._table[self._places] += moves
+        return self._refused()
+
+    def _refused(self) -> int:
+        origin = faults.take(self._refusal) if self._checks else faults.NO_FAULT
+        return 0 if origin == faults.NO_FAULT else origin + 1
+
     def run(self) -> int:
         """It waits for any checks. 0, or one more than the origin of one that refused; then nothing was written."""
         self._table[self._runs] = self._fault, self._refusal.data.ptr, 0
-        if self._checks:
-            self._launch(self._checks)
-            if (origin := faults.take(self._refusal)) != faults.NO_FAULT:
-                return origin + 1
-        self._launch(self._others)
-        return 0
+        self._launch(self._checks)
+        if not (refusal := self._refused()):
+            self._launch(self._others)
+        return refusal

@@ -34,7 +34,7 @@ def _tasks_of(works: Sequence[Work]) -> Iterator[Task]:
         if isinstance(work, Walk):
             jobs, order = sorter.sort(work)
             yield from (*jobs, job_of_walk(work, order))
-        elif isinstance(work, Product) and work.out.memory.home is not None:
+        elif isinstance(work, Product) and work.out.memory.home is not None and not work.in_loop:
             yield Gemm(work, apart := Buffer(work.out.size, work.out.dtype))  # a fault does not stop cuBLAS
             yield job_of_copy(apart, work.out, work.origin)
         elif isinstance(work, Product):

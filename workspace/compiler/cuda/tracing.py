@@ -13,7 +13,7 @@ from workspace.compiler.ir.declined import need
 from workspace.compiler.ir.graph import Node, reachable
 from workspace.compiler.ir.sizes import Dims, Facts
 from workspace.compiler.trace.steps import Trace
-from workspace.devices.placement import hands_to_host
+from workspace.devices.placement import hands_to_host, must_be_local
 from workspace.interpreter import Step
 
 _PRINTED = (
@@ -37,6 +37,8 @@ def _check_printable(node: Node) -> None:
 
 
 class GpuTrace(Trace):
+    gpu: int
+
     def __init__(self, facts: Facts, shape_of: Callable[[Blob, Array], Dims], gpu: int) -> None:
         super().__init__(facts, shape_of, has_halves=True, may_ask_host=True)
         self.xp.on_gpu, self.gpu = True, gpu
@@ -53,7 +55,8 @@ class GpuTrace(Trace):
     def _place_of(self, blob: Blob) -> int | None:
         if blob in self.outputs:
             return None if blob in self.on_host else self.gpu
-        return gpu_holding(self.xp.actual.get(self.inputs[blob]))  # type: ignore[arg-type]
+        node: Any = self.inputs[blob]
+        return gpu_holding(self.xp.actual[node]) if node in self.xp.actual else self.gpu
 
     def _results_of(self, step: Step) -> list[Any]:
         operator, xp, made_before = step.node.operator, self.xp, self.xp.graph.count
@@ -62,13 +65,15 @@ class GpuTrace(Trace):
         step.gather_inputs()
         results = super()._results_of(step)
         for position, blob in enumerate(step.reads):
-            may_be_on_host = position in operator.host_inputs or (operator.any_device and operator.sized_by)
+            may_be_on_host = operator.sized_by if operator.any_device else not must_be_local(step.node, position)
             place = self._place_of(blob)
             need(place == self.gpu or (place is None and may_be_on_host), "an input is on another device")
         for position, blob in enumerate(step.writes):
-            was_here = gpu_holding(xp.actual.get(self.inputs.get(blob))) == self.gpu  # type: ignore[arg-type]
-            stays = blob not in self.inputs or (was_here and position not in operator.host_outputs)
-            need(stays, "it moves a blob to another device")
+            is_here = position not in operator.host_outputs
+            need(
+                blob not in self.inputs or (is_here and self._place_of(blob) == self.gpu),
+                "it moves a blob to another device",
+            )
         roots = [*(node for _, node, *_ in results), *xp.effects, *xp.checks]
         for node in reachable(roots, lambda node: node.number <= made_before):
             _check_printable(node)

@@ -1,13 +1,15 @@
 """Runs the loop of one operator of a compiled net, and plans it again when no plan serves."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from operators.core.arrays import is_array
 from operators.core.loops import Loop, Outcome, Rows
 from operators.core.types import Array, Shape
+from operators.cuda.runtime import gpu_holding
 from workspace.blob import Blob
 from workspace.compiler.ir.declined import Declined, need
 from workspace.compiler.ir.sizes import Facts
@@ -34,7 +36,7 @@ class _Sizes(NamedTuple):
 
 
 def _tensor(value: Any) -> Array:
-    need(type(value) is np.ndarray and value.dtype.kind in "biuf", "an input is no plain tensor")
+    need(is_array(value) and value.dtype.kind in "biuf", "an input is no plain tensor")
     need(value.flags.c_contiguous, "an input is not contiguous")
     return value
 
@@ -60,6 +62,9 @@ def _outer_blobs(loop: Loop, steps: Sequence[Step]) -> dict[str, Blob]:
 
 
 class NativeLoops:
+    _new_plan: Callable[..., LoopPlan] = LoopPlan
+    _gpu: int | None = None
+
     def __init__(self) -> None:
         self.report = ""  # of the last run
         self._plans: list[LoopPlan] = []
@@ -96,6 +101,7 @@ class NativeLoops:
         values |= {("outer", name): _tensor(blob.read()) for name, blob in _outer_blobs(loop, steps).items()}
         values |= {key: _first(own, loop.rounds) for key, own in rows.items()}
         values |= {("summed", position): _tensor(total) for position, (_, total) in enumerate(loop.summed)}
+        need(all(gpu_holding(x) in (None, self._gpu) for x in values.values()), "an input is on another device")
         for key in self._lists_of_sizes:
             need(key not in rows or _is_steady(rows[key], loop), UNSTEADY)
             need(values[key].dtype.kind == "i", BAD_INPUT)
@@ -111,7 +117,7 @@ class NativeLoops:
         try:
             for key, blob in slots.items():
                 blob.value = values[key]
-            plan = LoopPlan(loop, steps, slots, Symbols(self._past, facts), facts)
+            plan = self._new_plan(loop, steps, slots, Symbols(self._past, facts), facts)
         except Declined as declined:
             if not (
                 isinstance(declined, ListsSizes) or str(declined).endswith(BAD_INPUT)

@@ -12,15 +12,18 @@ from operators.core.arrays import allocate
 from operators.core.loops import Loop, Outcome
 from operators.core.types import Array
 from workspace.blob import Blob
+from workspace.compiler.cpu.host import HAS_HALVES
 from workspace.compiler.draws import Draw
 from workspace.compiler.ir.graph import Node
 from workspace.compiler.ir.loops import Buffer
 from workspace.compiler.ir.sizes import Facts, evaluator, hint, shape_text
 from workspace.compiler.looping.rounds import Key, Round, rows_of
 from workspace.compiler.plan.indexing import Layout
+from workspace.compiler.plan.lowering import Lowering
 from workspace.compiler.plan.planning import planned
 from workspace.compiler.program import Program
 from workspace.compiler.symbols import Symbols
+from workspace.compiler.trace.steps import Trace
 from workspace.interpreter import Step
 
 
@@ -29,11 +32,13 @@ def _layouts(nodes: Mapping[Key, Node], buffers: Mapping[Key, Buffer]) -> dict[N
 
 
 class LoopPlan:
+    _program, _lowering = Program, Lowering
+
     def __init__(
         self, loop: Loop, steps: Sequence[Step], slots: Mapping[Key, Blob], symbols: Symbols, facts: Facts
     ) -> None:
         """Each of the `slots` holds its value in the first round. Raises Declined."""
-        body = Round(loop, steps, slots, symbols, facts)
+        body = Round(loop, steps, slots, symbols, self._new_trace(facts, symbols))
         xp, names = body.trace.xp, list(symbols.sources)
         inputs = {key: x for key, x in body.inputs.items() if key[0] != "sizes"}
         drawn: dict[Key, Node] = {("drawn", node.number): node for node in xp.draws}
@@ -46,13 +51,14 @@ class LoopPlan:
         layouts = _layouts(inputs, self._buffers)
         layouts |= {x: Layout.in_order(buffer, x.shape) for buffer, x in zip(self._lists, xp.arrays)}
         outputs = {self._buffers[key]: node for key, node in body.outputs.items()}
-        works, _ = planned(layouts, outputs, checks=xp.checks)
+        works, _ = planned(layouts, outputs, checks=xp.checks, lowered_by=self._lowering)
         for work in works:
             work.in_loop = True
-        self.each_round = Program(works, names, rounds=hint(body.rounds))
+        self.each_round = self._program(works, names, rounds=hint(body.rounds))
         self._whole = {key: Buffer(x.size, x.dtype, key) for key, x in (body.stacks | body.totals).items()}
         totals = {self._whole[key]: node for key, node in body.totals.items()}
-        self.afterwards = Program(planned(_layouts(body.stacks, self._whole), totals)[0], names) if totals else None
+        works, _ = planned(_layouts(body.stacks, self._whole), totals, lowered_by=self._lowering)
+        self.afterwards = self._program(works, names) if totals else None
 
         key_of = {blob: key for key, blob in slots.items()}
         self._sources = [(key_of[blob], axis, factor) for blob, axis, factor in symbols.sources.values()]
@@ -66,6 +72,13 @@ class LoopPlan:
         self._frames = {key: node.dtype for key, node in frames.items()}
         self._frame_shapes = evaluator(names, [shape_text(node.shape) for node in frames.values()])
         self._written_shapes = evaluator(names, [shape_text(body.value(name).shape) for name, _ in loop.written])
+
+    def _new_trace(self, facts: Facts, symbols: Symbols) -> Trace:
+        return Trace(facts, symbols.shape_of, HAS_HALVES, may_ask_host=True)
+
+    def _within_reach(self, rows: Array) -> Array:
+        """Where the kernels can read them."""
+        return rows
 
     def _symbols(self, values: Mapping[Key, Array]) -> list[int]:
         return [values[key].shape[axis] // factor for key, axis, factor in self._sources]
@@ -89,13 +102,17 @@ class LoopPlan:
         """None if a check has refused."""
         symbols = self._symbols(values)
         shapes = zip(self._frames.items(), self._frame_shapes(*symbols))
-        frames = {key: allocate((loop.rounds, *shape), dtype) for (key, dtype), shape in shapes}
+        frames = {
+            key: (allocate if key in self._draws else self._program.allocate)((loop.rounds, *shape), dtype)
+            for (key, dtype), shape in shapes
+        }
         moving = {key: rows.sequence[rows.offset :] for key, rows in rows_of(loop).items()} | frames
         first, direction = (loop.rounds - 1, -1) if loop.backwards else (0, 1)
+        self._draw_ahead(frames, range(loop.rounds)[::direction])
+        moving = {key: self._within_reach(rows) for key, rows in moving.items()}
         starts: dict[Key, Any] = {**values, **{key: x[first:] for key, x in moving.items()}}
         self.each_round.bind({buffer: starts[key] for key, buffer in self._buffers.items()} | self._lists, symbols)
         strides = {self._buffers[key]: direction * math.prod(x.shape[1:]) * x.itemsize for key, x in moving.items()}
-        self._draw_ahead(frames, range(loop.rounds)[::direction])
         if self.each_round.repeat(loop.rounds, strides):
             for draw in self._draws.values():
                 draw.take_back()

@@ -7,10 +7,9 @@ from typing import Any
 from operators.core.arrays import from_sizes
 from operators.core.loops import Loop, Rows
 from workspace.blob import Blob
-from workspace.compiler.cpu.host import HAS_HALVES
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, need
 from workspace.compiler.ir.graph import Node
-from workspace.compiler.ir.sizes import Dim, Dims, Facts
+from workspace.compiler.ir.sizes import Dim, Dims
 from workspace.compiler.looping.totals import Totals, can_wait
 from workspace.compiler.plan.storing import source_of
 from workspace.compiler.symbols import Symbols
@@ -61,12 +60,8 @@ def _first_of_same_rows(loop: Loop) -> dict[Key, Key]:
 class Round:
     """The graph of one round, and of what is left for afterwards."""
 
-    def __init__(self, loop: Loop, steps: Sequence[Step], slots: Mapping[Key, Blob], symbols: Symbols, facts: Facts):
-        self.trace, self._loop, self._rows = (
-            Trace(facts, symbols.shape_of, HAS_HALVES, may_ask_host=True),
-            loop,
-            rows_of(loop),
-        )
+    def __init__(self, loop: Loop, steps: Sequence[Step], slots: Mapping[Key, Blob], symbols: Symbols, trace: Trace):
+        self.trace, self._loop, self._rows = trace, loop, rows_of(loop)
         self._graph, self._same = self.trace.xp.graph, _first_of_same_rows(loop)
         self.inputs = {key: self._input(blob, symbols.shape_of(blob, blob.value)) for key, blob in slots.items()}
         self.rounds: Dim = self.inputs.pop(ROUNDS).shape[0]
@@ -92,7 +87,7 @@ class Round:
         self._values = {key[1]: self._as_seen(key) for key in self.inputs if key[0] in ("given", "outer")}
         for step in steps:
             trace.inputs |= {blob: self._values[x] for x, blob in zip(step.inputs, step.reads) if x in self._values}
-            need(step.node.gpu is None, "a part of its net is on a GPU")
+            need(step.node.gpu == trace.gpu, "a part of its net is on another device")
             trace.add(step)
             need(not any(("outer", name) in self.inputs for name in step.outputs), "its net changes an outer blob")
         made = {name: blob for step in steps for name, blob in zip(step.outputs, step.writes)}

@@ -58,6 +58,8 @@ def _views_in_a_row(node: Node) -> int:
 
 
 class Trace:
+    gpu: int | None = None  # where its operators run
+
     def __init__(
         self, facts: Facts, shape_of: Callable[[Blob, Any], Dims], has_halves: bool, may_ask_host: bool = False
     ) -> None:

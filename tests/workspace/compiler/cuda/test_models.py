@@ -28,6 +28,7 @@ CALLS = {
     "mlp-small": (14, 12),
     "lenet": (21, 11),
     "resnet20": (231, 65),
+    "lstm": (63, 23),
     "deepfm": (12, 6),
     "dcn": (19, 21),
     "din": (24, 9),
@@ -100,7 +101,7 @@ def small_tables(monkeypatch):
 def test_every_training_model_is_listed():
     import workloads
 
-    assert CALLS.keys() == {*workloads.STANDARD, *workloads.EVERYDAY} - {"lstm"}
+    assert CALLS.keys() == {*workloads.STANDARD, *workloads.EVERYDAY}
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -119,6 +120,10 @@ def test_model(name, cupy, thorough):
     with gpu_on_host.counting() as counted, reference_kernels() as references, forbid_planning():
         model.queue(model.batches[3])
     assert (counted.launches, counted.products) == CALLS[name]
-    assert (counted.sync_causes, counted.allocations, counted.array_calls, references - COUNTERS) == ([], 0, 0, set())
+    assert counted.sync_causes == []
+    if name == "lstm":  # the two operators around the compiled loops make and clear their states through CuPy
+        assert references - COUNTERS == {"RecurrentNetwork", "RecurrentNetworkGradient"}
+    else:
+        assert (counted.allocations, counted.array_calls, references - COUNTERS) == (0, 0, set())
     if thorough:
         check_nvrtc_compiles(counted)

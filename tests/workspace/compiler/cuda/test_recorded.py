@@ -16,7 +16,7 @@ from tests import gpu_on_host
 from tests.conformance import check_operators, recorded
 from tests.support.gpus import gpu
 from tests.workspace.compiler import scaling
-from tests.workspace.compiler.cuda.twins import GpuTwins, check_nvrtc_compiles
+from tests.workspace.compiler.cuda.twins import GpuTwins, check_nvrtc_compiles, on_gpu
 from tests.workspace.compiler.test_coverage import cases_on_numbers, pure_operators, reason_to_decline
 from workspace.compiler.cuda.tracing import GpuTrace
 from workspace.compiler.ir.declined import Declined
@@ -26,7 +26,7 @@ from workspace.compiler.segment import Knowledge
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 
 GROUPS = 32
-ONLY_ON_THE_CPU = {}
+ONLY_ON_THE_CPU = {"it runs on the host, or hands a value to it": "EnsureCPUOutput Iter LengthsToShape RangeGradient"}
 
 
 def pytest_generate_tests(metafunc):
@@ -41,15 +41,20 @@ def place(space, ops):
             space.blob(name).move_if_unplaced(0)
 
 
-def reason_on_a_gpu(op, inputs):
+def traced(op, inputs):
     space = workspace.C.Workspace()
     for name, value in inputs.items():
         space.feed_blob(name, value)
     place(space, [op])
+    trace = GpuTrace(Facts(), lambda blob, value: value.shape, 0)
+    with np.errstate(all="ignore"):
+        trace.add(space.create_net(on_gpu(NetDef(name="case", op=[op]))).steps[0])
+    return trace.xp
+
+
+def reason_on_a_gpu(op, inputs):
     try:
-        with np.errstate(all="ignore"):
-            (step,) = space.create_net(NetDef(name="case", op=[op], device_option=gpu())).steps
-            GpuTrace(Facts(), lambda blob, value: value.shape, 0).add(step)
+        traced(op, inputs)
     except Declined as declined:
         return str(declined)
 
@@ -81,15 +86,9 @@ def side_by_side(cases):
 
 
 def guesses(op, inputs):
-    """Whether a branch goes the unusual way for it. The interpreter would then take the whole net."""
-    space = workspace.C.Workspace()
-    for name, value in inputs.items():
-        space.feed_blob(name, value)
-    place(space, [op])
-    (step,) = space.create_net(NetDef(name="case", op=[op], device_option=gpu())).steps
-    with np.errstate(all="ignore"):
-        (trace := GpuTrace(Facts(), lambda blob, value: value.shape, 0)).add(step)
-    return not trace.xp.errors.issuperset(trace.xp.checks)
+    """At a branch. If odd values sent that the other way, the interpreter would take the whole net."""
+    xp = traced(op, inputs)
+    return not xp.errors.issuperset(xp.checks)
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered in cast")

@@ -7,12 +7,19 @@ from tests.support.twins import Twins
 from workspace.graph.protos import as_proto
 
 
+def on_gpu(net):
+    """A copy. An operator keeps its seed."""
+    placed = NetDef()
+    placed.CopyFrom(as_proto(net, NetDef))
+    placed.device_option.MergeFrom(gpu())
+    for op in placed.op:
+        if op.HasField("device_option"):
+            op.device_option.MergeFrom(gpu())
+    return placed
+
+
 class GpuTwins(Twins):
-    def _placed(self, net):
-        placed = NetDef()
-        placed.CopyFrom(as_proto(net, NetDef))
-        placed.device_option.CopyFrom(gpu())
-        return placed
+    _placed = staticmethod(on_gpu)
 
 
 def check_nvrtc_compiles(counted):
