@@ -8,7 +8,7 @@ from operators import AnyReal, Array, Gradient, Index, Real, operator
 from operators.core.arrays import namespace
 from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.core.primitives import segment_sum
-from operators.math.declare import check_same_shape, gradient_of
+from operators.math.declare import gradient_of
 from operators.math.functions import keep, log_softmax, reshaped, sigmoid, softplus, total
 from operators.nn.cross_entropy import Logistic, floored
 
@@ -31,6 +31,13 @@ def _loss(terms: Array, share: Array | float) -> Array:
 
 def _gradient(slopes: Array, share: Array | float, dy: Array) -> Array:
     return (_wide(slopes) * (share * _wide(reshaped(dy, ())))).astype(slopes.dtype, copy=False)
+
+
+def _shaped_like(given: Array, x: Array) -> Array:
+    """Detectron flattens each sample of some targets: those of masks, and of R-FCN's boxes."""
+    fits = given.shape[:1] == x.shape[:1] and given.size == x.size
+    require(fits, f"has shape {list(given.shape)}, but the predictions have shape {list(x.shape)}", given)
+    return given.reshape(x.shape)
 
 
 def _check_labels(labels: Array, classes: int) -> None:
@@ -61,13 +68,13 @@ class SmoothL1:
 @operator("SmoothL1Loss")
 def smooth_l1_loss(x: Real, targets: Real, inside: Real, outside: Real, *, huber: SmoothL1) -> Array:
     """Σ outside · smooth L1(inside · (X - targets)), times `scale`, over the number of samples."""
-    check_same_shape(x, targets, inside, outside)
+    targets, inside, outside = (_shaped_like(given, x) for given in (targets, inside, outside))
     return _loss(outside * huber.loss(inside * (x - targets)), huber.per_sample(x))
 
 
 @gradient_of(smooth_l1_loss)
 def smooth_l1_loss_gradient(x: Real, targets: Real, inside: Real, outside: Real, dy: Real, *, huber: SmoothL1) -> Array:
-    check_same_shape(x, targets, inside, outside)
+    targets, inside, outside = (_shaped_like(given, x) for given in (targets, inside, outside))
     return _gradient(outside * inside * huber.slope(inside * (x - targets)), huber.per_sample(x), dy)
 
 
@@ -102,8 +109,8 @@ def select_smooth_l1_loss_gradient(
 
 
 def _binary_targets(x: Array, labels: Array, scale: float, normalize: bool) -> tuple[Array, Array, Array | float]:
-    """The targets, which of them count, and the share of each in the loss. Detectron's masks come flattened."""
-    targets = reshaped(labels, x.shape)
+    """The targets, which of them count, and the share of each in the loss."""
+    targets = _shaped_like(labels, x)
     _check_labels(labels, 2)
     counted = targets != _IGNORED_LABEL
     return targets.astype(x.dtype), counted, _per(total(counted.astype(np.int64)), scale, x) if normalize else scale

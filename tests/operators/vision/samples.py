@@ -88,7 +88,7 @@ DETECTRON = [
     Sample("PSRoIPool", [(2, 12, 5, 6), UPRIGHT], {"group_size": 2, "output_dim": 3, "spatial_scale": 0.7}, 2, _TWO),
     Sample("PSRoIPool", [(2, 9, 5, 6), UPRIGHT], {"group_size": 3}, 1, _TWO),
     Sample("GroupSpatialSoftmax", [(2, 6, 3, 4)], {"num_classes": 3}),
-    Sample("SmoothL1Loss", [(4, 8), *_WEIGHTS], {"beta": 0.6, "scale": 1.5}, 1, (*_THREE, "x3")),
+    Sample("SmoothL1Loss", [(4, 8, 1, 1), *_WEIGHTS], {"beta": 0.6, "scale": 1.5}, 1, (*_THREE, "x3")),
     Sample(
         "SelectSmoothL1Loss", [(2, 8, 3, 4), _WEIGHTS[0, :, :4], _LOCATIONS, np.array(2.5)], {"beta": 0.6}, 1, _THREE
     ),

@@ -154,6 +154,7 @@ _IMAGE = np.zeros((1, 4, 2, 2))
         ("SpatialNarrowAs", [_IMAGE, np.zeros((1, 4, 3, 2))], {}, "cannot be narrowed"),
         ("SpatialNarrowAs", [_IMAGE, np.zeros((1, 3, 2, 2))], {}, "cannot be narrowed"),
         ("SampleAs", [_IMAGE, [1, 1]], {}, "2 labels, but there are 1"),
+        ("SmoothL1Loss", [_IMAGE, _IMAGE.T, _IMAGE, _IMAGE], {}, "the predictions have shape"),
         ("SmoothL1Loss", [_IMAGE] * 4, {"beta": 0.0}, "'beta' is 0"),
         ("SelectSmoothL1Loss", [_IMAGE, np.zeros((1, 4)), [[0.0, 1, 0, 0]], 1.0], {}, "outside the predictions"),
         ("SelectSmoothL1Loss", [_IMAGE, np.zeros((1, 4)), [[0, 0, np.nan, 0]], 1.0], {}, "outside the predictions"),
