@@ -208,7 +208,7 @@ class List(Field):
         return [("lengths", self.lengths), ("values", self._items)]
 
     def clone(self, keep_blobs: bool = True) -> Any:
-        lengths, items, *others = (child.clone(keep_blobs) for _, child in self._children())
+        lengths, items, *others = (child if keep_blobs else child.clone(False) for _, child in self._children())
         return type(self)(items, lengths, *others)
 
     def __getattr__(self, item: str) -> Any:
@@ -240,19 +240,19 @@ class Struct(Field):
     fields: dict[str, Any]
 
     def __init__(self, *fields: tuple[str, Any]) -> None:
-        named: dict[str, Any] = {}
+        groups: dict[str, list[Any]] = {}
         for pair in fields:
             if not (isinstance(pair, Sequence) and len(pair) == 2 and isinstance(pair[0], str)):
                 raise AssertionError(f"a Struct takes pairs of a name and a field, not {pair!r}")
             name, _, rest = pair[0].partition(FIELD_SEPARATOR)
             if name in ("", "lengths"):
                 raise AssertionError(f"a Struct's field cannot be named '{name}'")
-            field = Struct((rest, pair[1])) if rest else as_field(pair[1])
-            if name in named and not (isinstance(field, Struct) and isinstance(named[name], Struct)):
-                raise ValueError(f"two fields are named '{name}'")
-            named[name] = named[name] + field if name in named else field
-        self.fields = named
-        super().__init__(named.values())
+            groups.setdefault(name, []).append(Struct((rest, pair[1])) if rest else as_field(pair[1]))
+        for name, group in groups.items():
+            if len(group) > 1 and not all(isinstance(field, Struct) for field in group):
+                raise ValueError(f"two fields are named '{name}', and only Structs can be merged")
+        self.fields = {name: _merged(group) if len(group) > 1 else group[0] for name, group in groups.items()}
+        super().__init__(self.fields.values())
 
     def get_children(self) -> list[tuple[str, Any]]:
         return list(self.fields.items())
@@ -296,12 +296,7 @@ class Struct(Field):
         super().__setattr__(key, value)
 
     def __add__(self, other: object) -> "Struct":
-        if not isinstance(other, Struct):
-            return NotImplemented
-        for name, field in other.get_children():
-            if name in self.fields and not (isinstance(field, Struct) and isinstance(self.fields[name], Struct)):
-                raise TypeError(f"both records have a field '{name}', and only Structs can be merged")
-        return Struct(*self.fields.items(), *other.fields.items())
+        return _merged([self, other]) if isinstance(other, Struct) else NotImplemented
 
     def __sub__(self, other: object) -> "Struct":
         if not isinstance(other, Struct):
@@ -316,3 +311,10 @@ class Struct(Field):
             else:
                 del kept[name]
         return Struct(*kept.items())
+
+
+def _merged(structs: Iterable[Struct]) -> Struct:
+    try:
+        return Struct(*(pair for struct in structs for pair in struct.get_children()))
+    except ValueError as clash:
+        raise TypeError(str(clash)) from None  # as in Caffe2

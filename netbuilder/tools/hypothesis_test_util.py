@@ -130,6 +130,8 @@ def runOpOnInput(
 
 
 def _assert_close(name: str, found: Array, wanted: Any, rtol: float, atol: float) -> None:
+    if found.shape != np.shape(wanted):  # numpy would broadcast a single number
+        raise AssertionError(f"in '{name}', the shape is {found.shape}, but should be {np.shape(wanted)}")
     if found.dtype.kind == "O":
         np.testing.assert_array_equal(found, wanted, err_msg=f"in '{name}'")
     else:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from caffe2.python import brew, cnn, core, model_helper, utils
 from caffe2.python.modeling import initializers
-from caffe2.python.models import resnet
+from caffe2.python.models import resnet, shufflenet
 
 RECORDING = Path(__file__).with_suffix(".json")
-NAMES = {"brew": brew, "core": core, "initializers": initializers, "resnet": resnet}
+NAMES = {"brew": brew, "core": core, "initializers": initializers, "resnet": resnet, "shufflenet": shufflenet}
 MODELS = {
     "plain": lambda: model_helper.ModelHelper("m"),
     "nhwc": lambda: model_helper.ModelHelper("m", arg_scope={"order": "NHWC", "use_cudnn": False}),
@@ -66,6 +66,8 @@ CALLS = {
         resnet.create_resnet_32x32(m, 'x', 3, 2, 10)
         resnet.create_resnext(m, 'x', 3, 10, 18, 1, 64)
         resnet.create_resnext(m, 'x', 1, 5, 101, 32, 4, None, True, True, 0, 3, 1, 3, None, 0.5, 0.25)
+        shufflenet.create_shufflenet(m, 'x', 3, 10, label='label')
+        shufflenet.ShuffleNetV2Builder(m, 'x', 1, 5, 4, '0.5x', True, True, 0.5).create()
         resnet.ResNetBuilder(m, 'x', 1, False, 0.5, 0.25).add_bottleneck(4, 2, 8, 2, 2)
         resnet.ResNetBuilder(m, 'x', 0, True).add_simple_block(4, 8, True, spatial_batch_norm=False)
     """,

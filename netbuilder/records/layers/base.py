@@ -123,7 +123,7 @@ class ModelLayer:
     def add_init_params(self, init_net: Net) -> None:
         """A parameter that another layer has filled there is not filled again."""
         for param in self.params:
-            if param.initializer is not None and str(param) not in init_net._defined:
+            if param.initializer is not None and not init_net.BlobIsDefined(param.parameter):
                 init_net.extend_ops([param.initializer])
 
     def add_operators(
