@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from operators import Array, Context, Gradient, Index, NetError, Real, operator
+from operators import Array, BadInput, Context, Gradient, Index, NetError, Real, operator
 from operators.core.arrays import describe, is_array, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, check_size, require
 from operators.core.gradient import Withheld
@@ -21,11 +21,12 @@ from operators.sequence.recurrent_steps import TRAITS, StepNet, Trace, cleared, 
 
 def _initial_rows(initial: Any, sequence: Array) -> Array:
     """An initial state as [rows, batch, size]. One of a single dimension serves the whole batch."""
-    require(is_array(initial) and 1 <= initial.ndim <= 3, f"is {describe(initial)}, but must have 1 to 3 axes", initial)
+    if not (is_array(initial) and 1 <= initial.ndim <= 3):
+        raise BadInput(f"is {describe(initial)}, but must have 1 to 3 axes", initial)
     batch = sequence.shape[1]
     if initial.ndim > 1:
         require(initial.shape[-2] == batch, f"has a batch of {initial.shape[-2]}, but the input has {batch}", initial)
-    return np.broadcast_to(initial, (len(initial) if initial.ndim == 3 else 1, batch, initial.shape[-1]))
+    return initial if initial.ndim == 3 else np.broadcast_to(initial, (1, batch, initial.shape[-1]))
 
 
 def _first_rows(layout: Layout, inputs: tuple[Any, ...]) -> dict[str, Array]:

@@ -10,13 +10,15 @@ import numpy as np
 
 from operators.core.arrays import allocate
 from operators.core.types import Array
+from workspace.compiler.constants import Constants, side_by_side, still_needed
 from workspace.compiler.cpu import pool, replay
 from workspace.compiler.cpu.chains import Chain, staged
 from workspace.compiler.cpu.compiling import address_of
 from workspace.compiler.cpu.dealing import Load, deal
 from workspace.compiler.cpu.launch import REFUSAL, Kernel, Launch
 from workspace.compiler.ir.loops import Buffer, MinimalFilter, Named, Nest, Product, Walk, Work
-from workspace.compiler.ir.sizes import Dim, Size, evaluator, quotient
+from workspace.compiler.ir.sizes import Dim, Size, evaluator, hint, quotient
+from workspace.compiler.kernels.frozen_products import launch_frozen_product
 from workspace.compiler.kernels.minimal_filters import launch_minimal_filter
 from workspace.compiler.kernels.named import launch_named
 from workspace.compiler.kernels.nests import launch_nest
@@ -31,7 +33,7 @@ _LAUNCHERS: dict[type, Callable[[Any], Launch]] = {Nest: launch_nest, Walk: laun
 
 def launches_of(work: Work, threads: int) -> list[Launch]:
     if isinstance(work, Product):
-        launches = launch_product(work, threads)
+        launches = (launch_frozen_product if work.is_frozen else launch_product)(work, threads)
     elif isinstance(work, MinimalFilter):
         launches = [launch_minimal_filter(work, threads)]
     else:
@@ -121,16 +123,27 @@ class Program:
     _address = attrgetter("ctypes.data")
 
     def __init__(
-        self, works: Sequence[Work], symbols: Sequence[str] = (), others: Iterable[Buffer] = (), rounds: int = 0
+        self,
+        works: Sequence[Work],
+        symbols: Sequence[str] = (),
+        others: Iterable[Buffer] = (),
+        rounds: int = 0,
+        constants: Constants | None = None,
     ) -> None:
         """`others` are buffers that need memory even if no work touches them.
 
         With a guess at its `rounds`, it is the body of a loop, and its constants last only until the next `bind`.
+        Or else they may be shared with other programs, as `constants`.
         """
         launches, self._is_loop = self._launches_of(works), rounds > 0
         self.launches = [launch for launch in launches if not launch.once]
         in_use = {*others, *(x.memory for launch in self.launches for x in (*launch.reads, *launch.writes))}
+        self._constants, self._numbers, self._found = constants, dict[Buffer, int](), dict[Buffer, Array]()
+        if constants is not None and len(launches) > len(self.launches):
+            launches = [*self._not_yet_done(constants, [x for x in launches if x.once], in_use), *self.launches]
         buffers = dict.fromkeys([*others, *(x.memory for launch in launches for x in (*launch.reads, *launch.writes))])
+        self._sources = {x for launch in launches if launch.once for x in launch.reads if x.home is not None}
+        self._set_up_for: Mapping[Buffer, Array] = {}
         self._places: dict[Any, int] = {buffer: place for place, buffer in enumerate(buffers)}
         self._sizes: list[Size] = []
         self._own = [buffer for buffer in buffers if buffer.home is None]
@@ -153,6 +166,23 @@ class Program:
         self._threads = pool.resize()
         return [launch for work in works for launch in launches_of(work, self._threads)]
 
+    def _not_yet_done(self, constants: Constants, once: Sequence[Launch], in_use: set[Buffer]) -> list[Launch]:
+        written = {x.memory for launch in self.launches for x in launch.writes}
+        numbers = constants.numbers_of(once)
+        self._numbers = {x: numbers[x] for x in numbers if x in in_use and x.home is None and x not in written}
+        needed = still_needed(once, in_use.difference(found := constants.find(self._numbers)))
+        remade = {x for launch in needed for x in launch.writes}  # another thread may be reading the shared one
+        self._found = {x: array for x, array in found.items() if x not in remade}
+        return needed
+
+    def _first_arrays(self) -> dict[Buffer, Array]:
+        fixed = [x for x in self._own if not isinstance(x.size, Size) and x not in self._found]
+        arrays = dict(self._found)
+        if self._numbers:
+            others = [x for x in fixed if x not in self._numbers and x not in self._only_for_setting_up]
+            arrays |= side_by_side([x for x in self._numbers if x not in arrays]) | side_by_side(others)
+        return arrays | {x: self.allocate((hint(x.size),), x.dtype) for x in fixed if x not in arrays}
+
     def _place_of(self, value: Any) -> int:
         if isinstance(value, Buffer):
             return self._places[value.memory]
@@ -168,7 +198,7 @@ class Program:
         """`homes` are the buffers that have moved: at first, all that the program does not allocate."""
         moved, values, self._last_symbols = {}, self._values, symbols
         if not self.arrays:
-            moved = {x: self.allocate((x.size,), x.dtype) for x in self._own if not isinstance(x.size, Size)}
+            moved = self._first_arrays()
         values[self._first_size :] = self._evaluate(*symbols)
         for position in np.flatnonzero(values[self._needs] > self._room).tolist() if self._growing else ():
             room = int(values[self._needs[position]] * _HEADROOM)
@@ -181,12 +211,22 @@ class Program:
             self.arrays = {**self.arrays, **moved, **constants}
             self._room = np.array([self.arrays[buffer].size for buffer in self._growing], np.int64)
         self.table.fill(values)
-        if self._setting_up is not None:
+        if self._setting_up is not None and not self._is_set_up_for(homes):
             self._setting_up.fill(values)
             self._setting_up.run()
+            self._set_up_for = {
+                x: y for x, y in homes.items() if self._is_loop and x.is_constant and not y.flags.writeable
+            }
         if self._setting_up is not None and not self._is_loop:
             self._setting_up = None
+            if self._constants is not None:
+                self._constants.keep({number: self.arrays[x] for x, number in self._numbers.items()})
             self.arrays = {x: array for x, array in self.arrays.items() if x not in self._only_for_setting_up}
+
+    def _is_set_up_for(self, homes: Mapping[Buffer, Array]) -> bool:
+        """Whether a loop's last call had the same frozen arrays for all that is set up."""
+        last = self._set_up_for
+        return bool(last) and all(x in last and homes[x] is last[x] for x in self._sources)
 
     def repeat(self, rounds: int, strides: Mapping[Buffer, int]) -> int:
         """Runs the body of a loop. Some buffers move on by so many bytes after each round."""

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from operators.core.types import Shape
 from workspace.blob import Blob
 from workspace.compiler import draws  # noqa: F401  it declares its rule
+from workspace.compiler.constants import Constants
 from workspace.compiler.cpu.host import HAS_HALVES
 from workspace.compiler.cpu.launch import Launch
 from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined
@@ -45,6 +46,7 @@ class Knowledge:
         self.shapes: dict[int, deque[dict[Blob, Shape]]] = {}  # by a segment's first step
         self.plans: Counter[int] = Counter()
         self.last_fixed: dict[Blob, bytes] = {}
+        self.constants = Constants()
 
     def wanted(self, trace: Trace, start: int) -> set[Blob]:
         """The outputs that are written to their blobs: state, results, and what other parts of the net read."""
@@ -100,9 +102,8 @@ class Segment:
             known.refusals[steps[min(opaque)]] = SIZED_BY_VALUES
             return self._plan(steps, whole)
         if trace.steps and not (whole and reason):
-            variant = self._new_variant(
-                trace, symbols, wanted, [x for x in trace.outputs if x in known.transient and x not in wanted]
-            )
+            dropped = [x for x in trace.outputs if x in known.transient and x not in wanted]
+            variant = self._new_variant(trace, symbols, wanted, dropped, known.constants)
             self._variants = [variant, *self._variants[: _MOST_VARIANTS - 1]]
             past.append({x: trace.xp.actual[node].shape for x, node in trace.inputs.items() if isinstance(node, Node)})
             known.plans[self._start] += 1

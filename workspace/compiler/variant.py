@@ -13,6 +13,7 @@ from operators.core.errors import BadInput
 from operators.core.int8 import Grid, codes_and_grid, on_grid
 from operators.core.types import Array
 from workspace.blob import Blob, Sharing
+from workspace.compiler.constants import Constants
 from workspace.compiler.ir.graph import Node
 from workspace.compiler.ir.loops import Buffer
 from workspace.compiler.ir.sizes import Dims, Size, evaluator, same, shape_text
@@ -56,7 +57,14 @@ class Input:
 
 
 class Variant:
-    def __init__(self, trace: Trace, symbols: Symbols, wanted: Collection[Blob], dropped: Collection[Blob]) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        symbols: Symbols,
+        wanted: Collection[Blob],
+        dropped: Collection[Blob],
+        constants: Constants,
+    ) -> None:
         """The `wanted` outputs are written to their blobs. Those that are not `dropped` get recipes."""
         xp, names = trace.xp, [*symbols.sources, *trace.xp.measures]
         tensors = {blob: node for blob, node in trace.inputs.items() if isinstance(node, Node)}
@@ -70,6 +78,7 @@ class Variant:
             self._home_of(blob, node, inputs.get(blob)): node for blob, node in trace.outputs.items() if blob in wanted
         }
         lazy = {blob: node for blob, node in trace.outputs.items() if blob not in wanted and blob not in dropped}
+        self._constants = constants
         self._plan(trace, names, layouts, written, lazy)
 
         self._grids = trace.output_grids
@@ -117,7 +126,9 @@ class Variant:
             lazy=lazy.values(),
             versions=trace.versions,
         )
-        self.program = Program(works, names, [layout.buffer.memory for layout in kept.values()])
+        self.program = Program(
+            works, names, [layout.buffer.memory for layout in kept.values()], constants=self._constants
+        )
         self.left = Leftovers(kept, names)
         self.recipes = {blob: Recipe(node, self.left) for blob, node in lazy.items()}
 

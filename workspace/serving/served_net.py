@@ -13,6 +13,7 @@ from operators.proto.caffe2_pb2 import NetDef
 from workspace.graph.nodes import Node, decode_net
 from workspace.net import CreatedNet
 from workspace.serving.folding import fold_into_convolutions
+from workspace.serving.settling import settle
 from workspace.store import Workspace
 
 
@@ -50,6 +51,7 @@ class ServedNet:
         nodes, self._workspace = decode_net(_forward_only(proto, kept)), workspace
         is_sealed = _is_sealed(proto)
         kept = {*kept, *(name for node in nodes for name in (*node.inner.reads, *node.inner.writes))}
+        nodes = settle(nodes, workspace, _constants(nodes, workspace, fed), fed) if is_sealed else nodes
         self.constants = _constants(nodes, workspace, fed) if is_sealed else {}
         nodes, self._added = fold_into_convolutions(nodes, self.constants, kept)
         for name, value in self._added.items():
@@ -57,12 +59,13 @@ class ServedNet:
             self._added[name] = workspace.read(name)
         transient = {name for node in nodes for name in node.outputs}.difference(kept) if is_sealed else ()
         self.net = CreatedNet(proto, workspace, nodes, transient)
-        for value in (*self.constants.values(), *self._added.values()):
+        self._frozen = [value for value in (*self.constants.values(), *self._added.values()) if value.flags.writeable]
+        for value in self._frozen:
             value.setflags(write=False)
 
     def release(self) -> None:
         """Leaves the workspace as it was found."""
-        for value in self.constants.values():
+        for value in self._frozen:
             value.setflags(write=True)
         for name in self._added:
             self._workspace.remove_blob(name)

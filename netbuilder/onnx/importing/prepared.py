@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from onnx.backend.base import BackendRep, namedtupledict
 
-from netbuilder.onnx.importing.element_types import STRING, as_declared, carried, carrier, declared_dtype, feedable
+from netbuilder.onnx.importing.element_types import (
+    STRING,
+    WIDE_UNSIGNED,
+    as_declared,
+    carried,
+    carrier,
+    declared_dtype,
+    feedable,
+)
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.translator import Translation
 from netbuilder.onnx.workspace import Workspace
@@ -34,6 +42,13 @@ def _converted(name: str, given: Any, wanted: Value) -> Array:
     return feedable(carried(typed, wanted.elem_type))
 
 
+def _plain_form(wanted: Value) -> tuple[np.dtype[Any], int | None] | None:
+    """The dtype and the rank of an input that is fed as it is."""
+    dtype = declared_dtype(wanted.elem_type)
+    is_plain = dtype == carrier(wanted.elem_type) and dtype.kind != "O" and dtype not in WIDE_UNSIGNED
+    return (dtype, wanted.rank) if is_plain else None
+
+
 class Caffe2Rep(BackendRep):
     """What `prepare` gives. It is served as a Predictor is, and `uninitialized` names the inputs."""
 
@@ -41,12 +56,13 @@ class Caffe2Rep(BackendRep):
         self._translation = translation
         self.predict_net: NetDef = translation.predict_net
         self.uninitialized = list(translation.inputs)
-        self._workspace, self._engine = Workspace(), current_engine()
+        self._workspace, self._engine, self._device = Workspace(), current_engine(), self.predict_net.device_option
         self._outputs = namedtupledict("Outputs", list(self.predict_net.external_output))
         self._running = freed_at_fork(threading.RLock())
-        self._fill(translation.constants)
+        self._lend(translation.constants)
         for name in self.uninitialized:
             self._workspace.create_blob(name)
+        self._forms = {name: _plain_form(value) for name, value in translation.inputs.items()}
         self._fed, self._has_run = set(self.uninitialized), False
         self._served: ServedNet | None = None
         self._serve()
@@ -66,6 +82,7 @@ class Caffe2Rep(BackendRep):
         with self._running:
             if self._served is not None:
                 self._served.release()
+                self._fill(self._translation.constants)
                 with engine(self._engine):
                     self._served, self._net = None, self._workspace.create_net(self.predict_net)
                 if self._has_run:
@@ -78,21 +95,42 @@ class Caffe2Rep(BackendRep):
         return self._translation.init_net
 
     def _feed(self, name: str, array: Array) -> None:
-        self._workspace.feed_blob(name, array, self.predict_net.device_option)
+        self._workspace.feed_blob(name, array, self._device)
+
+    def _lend(self, constants: Mapping[str, Value]) -> None:
+        """Without a copy, where the net runs on the host."""
+        for name, value in constants.items():
+            array = None if value.array is None else feedable(value.array)
+            is_plain = (
+                array is not None and array.dtype.kind != "O" and array.flags.c_contiguous and array.flags.aligned
+            )
+            if array is not None and is_plain and not self._device.device_type:
+                self._workspace.create_blob(name).replace(lent := array.view())
+                lent.setflags(write=False)
+            elif array is not None:
+                self._feed(name, array)
 
     def _fill(self, constants: Mapping[str, Value]) -> None:
         for name, value in constants.items():
             if value.array is not None:
+                if (
+                    isinstance((blob := self._workspace.blob(name)).value, np.ndarray)
+                    and not blob.value.flags.writeable
+                ):
+                    blob.replace(None)
                 self._feed(name, feedable(value.array))
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name, for one array, a list of arrays in order, or a dict of them."""
-        arrays = {name: _converted(name, given, self._wanted(name)) for name, given in self._named(inputs).items()}
+        arrays = inputs
+        if not self._are_ready(inputs):
+            arrays = {name: _converted(name, given, self._wanted(name)) for name, given in self._named(inputs).items()}
         constants = self._translation.constants
         with self._running:
             if self._served is not None and not self._fed.issuperset(arrays):
                 self._fed.update(arrays)
                 self._served.release()
+                self._fill({name: constants[name] for name in arrays if name in constants})
                 self._serve()
             try:
                 self._has_run = False
@@ -102,8 +140,15 @@ class Caffe2Rep(BackendRep):
                 self._has_run = True
                 results = [(self._workspace.fetch_blob(v.name), v.elem_type) for v in self._translation.outputs]
             finally:
-                self._fill({name: constants[name] for name in arrays if name in constants})
+                if len(arrays) > len(self.uninitialized):
+                    self._fill({name: constants[name] for name in arrays if name in constants})
         return self._outputs(*(as_declared(*result) for result in results))
+
+    def _are_ready(self, inputs: Any) -> bool:
+        """Whether they are just the model's inputs, and need no conversion."""
+        if type(inputs) is not dict or inputs.keys() != self._forms.keys():
+            return False
+        return all(type(x) is np.ndarray and (x.dtype, x.ndim) == self._forms[name] for name, x in inputs.items())
 
     def _named(self, inputs: Any) -> Mapping[str, Any]:
         names = self.uninitialized

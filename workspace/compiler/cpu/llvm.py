@@ -324,15 +324,22 @@ class Pointer:
         return external(name, zeros, self, constant(1, INT32), _first(count, lanes), zeros, fixed=True)
 
     def store_first(self, count: Value, value: Value) -> None:
-        """Fewer lanes than `value` has. Before AVX-512, a masked store takes some forty cycles on AMD."""
+        """As many lanes as `value` has, or fewer. Before AVX-512, a masked store takes some forty cycles on AMD."""
         if VECTOR_BYTES == 64:
             name = f"llvm.masked.store.{_suffix(self.dtype, value.lanes)}.p0"
             external(name, None, value, self, constant(1, INT32), _first(count, value.lanes))
-        elif half := value.lanes // 2:
+            return
+        with when(count >= value.lanes):
+            self.store(value)
+        with when(count < value.lanes):
+            self._store_by_halves(count, value)
+
+    def _store_by_halves(self, count: Value, value: Value) -> None:
+        if half := value.lanes // 2:
             low, high, taken = value.shuffled(range(half)), value.shuffled(range(half, 2 * half)), count & half
             with when(taken != 0):
                 self.store(low)
-            (self + taken).store_first(count, select(taken != 0, high, low))
+            (self + taken)._store_by_halves(count, select(taken != 0, high, low))
 
     def prefetch(self, level: int = 1, to_write: bool = False) -> None:
         external("llvm.prefetch.p0", None, self, *(constant(x, INT32) for x in (to_write, 4 - level, 1)))

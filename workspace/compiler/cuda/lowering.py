@@ -52,6 +52,8 @@ class _Inverse:
 
 
 class GpuLowering(Lowering):
+    has_epilogues = False
+
     def _factor(self, x: Node, batch: range, lines: range, depth: range) -> Matrices:
         """As it lies, or else copied: that is how a convolution's windows become a matrix."""
 

@@ -69,9 +69,9 @@ class GpuVariant(Variant):
 
     program: GpuProgram
 
-    def __init__(self, trace: GpuTrace, symbols: Symbols, wanted: Collection[Blob], dropped: Collection[Blob]) -> None:
+    def __init__(self, trace: GpuTrace, symbols: Symbols, wanted: Collection[Blob], *rest: Any) -> None:
         self._gpu = trace.gpu
-        super().__init__(trace, symbols, set(wanted) - trace.on_host, dropped)
+        super().__init__(trace, symbols, set(wanted) - trace.on_host, *rest)
 
     def _input(self, blob: Blob, node: Node, array: Array) -> Input:
         return (_GpuInput if on_device(array) else Input)(blob, node, array)

@@ -1,15 +1,17 @@
 """Work on memory: what a plan is a list of, and what a back end turns into kernels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workspace.compiler.ir.graph import Call
-from workspace.compiler.ir.sizes import Dim, hint, same
+from workspace.compiler.ir.sizes import Dim, Dims, has_symbols, hint, same
 
 WORD = np.dtype(np.int64)
+_MOST_TERMS = 1 << 20  # of a frozen product, which lists them all
 
 
 class Buffer:
@@ -198,6 +200,32 @@ class Matrices(NamedTuple):
     lines: Axes  # the rows of the left factor, or the columns of the right
     depth: Axes
 
+    @property
+    def batch_step(self) -> Dim:
+        """Where the batch has at most one axis."""
+        return self.batch[0][1] if self.batch else 0
+
+
+class Epilogue(NamedTuple):
+    """A map of each sum of a product. Its `depth` axes are the columns, along which a step is 1, or 0 in an operand."""
+
+    value: Expr
+    operands: Mapping[Expr, Matrices]  # where its loads read; any other load is of the sum
+    target: Matrices
+
+    @classmethod
+    def storing(cls, out: Buffer, shape: Dims) -> "Epilogue":
+        batches, rows, columns = shape
+        target = Matrices(out, 0, ((batches, rows * columns),), ((rows, columns),), ((columns, 1),))
+        return cls(Expr("load", (), out.dtype, Access(out, Affine())), {}, target)
+
+    def reads(self) -> list[Buffer]:
+        return [x.buffer for x in self.operands.values()]
+
+
+def count_of(axes: Axes) -> Dim:
+    return math.prod(extent for extent, _ in axes)
+
 
 @dataclass(eq=False)
 class Product(Work):
@@ -211,9 +239,26 @@ class Product(Work):
     out: Buffer
     shares: int
     may_have_zeros: bool  # many of them, in the left factor
+    epilogue: Epilogue | None = None  # of a frozen one. It says how `out` lies
+
+    @property
+    def as_matrices(self) -> Dims:
+        return count_of(self.left.batch), count_of(self.left.lines), count_of(self.right.lines)
+
+    @property
+    def terms(self) -> Dim:
+        return count_of(self.left.depth)
+
+    @property
+    def is_frozen(self) -> bool:
+        """The right factor is the same in every run."""
+        buffer, start, batch, *axes = self.right
+        is_plain = not (batch[1:] or self.left.batch[1:]) and self.shares == 1 and hint(self.terms) <= _MOST_TERMS
+        is_fixed = not has_symbols((start, *axes, () if same(self.right.batch_step, 0) else batch))
+        return buffer.is_constant and is_plain and is_fixed
 
     def reads(self) -> list[Buffer]:
-        return [self.left.buffer, self.right.buffer]
+        return [self.left.buffer, self.right.buffer, *(self.epilogue.reads() if self.epilogue else ())]
 
     def writes(self) -> list[Buffer]:
         return [self.out]
@@ -231,9 +276,14 @@ class MinimalFilter(Work):
     shape: tuple[Any, ...]
     channels: int
     panel: int
+    epilogue: Epilogue | None = None  # it says how `out` lies
+
+    @property
+    def as_matrices(self) -> Dims:
+        return 1, math.prod(self.shape[:-1]), self.shape[-1]
 
     def reads(self) -> list[Buffer]:
-        return [self.pixels, self.transformed, self.taps]
+        return [self.pixels, self.transformed, self.taps, *(self.epilogue.reads() if self.epilogue else ())]
 
     def writes(self) -> list[Buffer]:
         return [self.out]

@@ -217,6 +217,11 @@ def hint(x: Dim) -> int:
     return x.hint if isinstance(x, Size) else x
 
 
+def has_symbols(x: Any) -> bool:
+    """Whether it is a size that changes, or a tuple with one somewhere within."""
+    return any(map(has_symbols, x)) if isinstance(x, tuple) else isinstance(x, Size)
+
+
 def text_of(x: Dim) -> str:
     return x.text if isinstance(x, Size) else str(x)
 

@@ -259,7 +259,7 @@ class Lister:
             detail: Any = None
             if x.op == "number":
                 is_plain = not isinstance(x.detail, Size) and x.detail in _PLAIN_NUMBERS
-                detail = (repr(x.detail), x.detail) if is_plain else self.word(_as_word(x.detail, x.dtype))
+                detail = (repr(x.detail), x.detail) if is_plain else self.word(as_word(x))
             elif x.op in ("load", "index", "clamp", "reduce"):
                 describe: Any = {"load": self._load, "index": self._place, "clamp": self._number}.get(x.op)
                 detail = self._reduce(x) if describe is None else describe(x.detail)
@@ -280,5 +280,6 @@ class Lister:
         return Listing(tuple(self._instructions), stores, outer, sweep)
 
 
-def _as_word(number: Any, dtype: np.dtype[Any]) -> Any:
-    return number if isinstance(number, (Size, float)) else np.array(number, dtype).astype(np.int64).item()
+def as_word(x: Expr) -> Any:
+    """Of a number."""
+    return x.detail if isinstance(x.detail, (Size, float)) else np.array(x.detail, x.dtype).astype(np.int64).item()

@@ -32,6 +32,22 @@ class Point:
         return Point(self.loops | loops, self.known)
 
 
+def _equal_runs(offsets: Sequence[int]) -> list[range]:
+    """The runs of neighbours that the offsets make up, if all have one length above 1."""
+    places = set(offsets)
+    firsts, lasts = (sorted(x for x in places if x + side not in places) for side in (-1, 1))
+    runs = [range(first, last + 1) for first, last in zip(firsts, lasts)]
+    return runs if len(runs[0]) > 1 and len(set(map(len, runs))) == 1 else []
+
+
+def _concatenated(parts: Sequence[Value]) -> Value:
+    """Of vectors of one length. Further lanes may follow."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], [*parts[1::2], parts[-1]])
+        parts = [a.shuffled(range(2 * a.lanes), b) for a, b in pairs]
+    return parts[0]
+
+
 class Printer:
     def __init__(self, listing: Listing, words: Value) -> None:
         self.listing, self._words = listing, Pointer.at(words)
@@ -82,7 +98,11 @@ class Printer:
             values = [pointer.of(dtype).load(steady=x.is_steady) for pointer in self._pointers(start, at)]
             return vector(values) if at.base.lanes or at.offsets else values[0]
         low, high = min(at.offsets, default=0), max(at.offsets, default=0)
-        if at.base.lanes or high - low >= 2 * len(at.offsets) > 0:
+        is_scattered = high - low >= 2 * len(at.offsets) > 0
+        if is_scattered and not at.base.lanes and (runs := _equal_runs(at.offsets)):
+            whole = _concatenated([(start + at.base + run.start).load(len(run), x.is_steady) for run in runs])
+            return whole.shuffled([*map([*itertools.chain(*runs)].index, at.offsets)])
+        if at.base.lanes or is_scattered:
             return vector([pointer.load(steady=x.is_steady) for pointer in self._pointers(start, at)])
         if x.ahead:
             self._prefetch(x, start, point, high + 1)

@@ -1,7 +1,6 @@
 """Matrix products: how they are cut into blocks, and the one kernel that takes every block to the register tile."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from workspace.compiler.cpu.launch import Kernel, Launch
 from workspace.compiler.cpu.llvm import Pointer, Value, Variable, as_long_as, call, constant, least, loop, select, when
 from workspace.compiler.ir.loops import Axes, Buffer, Matrices, Product
 from workspace.compiler.ir.sizes import Dim, Size, common_factor, hint, rounded_up, same
-from workspace.compiler.kernels import byte_products, tiles, zero_skipping
+from workspace.compiler.kernels import tiles, zero_skipping
 from workspace.compiler.kernels.tiles import lanes_of
 
 _DEPTH = 256  # of one pass. It fixes the order of summation, so it depends on nothing.
@@ -50,7 +49,6 @@ class _Words(NamedTuple):
     b_stride: Any
     list_offsets: Any
     tile: Any
-    last_tile: Any
     short_tile: Any  # this kernel, and those that follow, may be 0
     pack_a: Any
     pack_b: Any
@@ -62,13 +60,14 @@ class _Words(NamedTuple):
     a_depth: Any
     b_batch: Any
     b_depth: Any
+    last_tiles: Any  # for a last panel of one vector, two, and so on
 
 
 def _up(count: Any, step: Any) -> Any:
     return (count + step - 1) // step
 
 
-def _pass_depth(k: Any, lanes: int) -> Any:
+def pass_depth(k: Any, lanes: int) -> Any:
     return _up(k, _up(k, _DEPTH) * lanes) * lanes
 
 
@@ -89,6 +88,9 @@ class _Call:
         corner = b + select(by_lines, left, left * w.b_stride + first) * self.size
         call(w.pack_b, corner, select(by_lines, self.scratch + _LINES_AT, w.b_stride), depth, columns, out, room)
 
+    def last_tile(self, columns: Value) -> Value:
+        return Pointer.at(self._words)[self.w.last_tiles + (columns - 1) % self.w.panel // self.lanes]
+
     def packed_at(self, first: Value) -> Value:
         return first * _up(self.w.n, self.w.panel) * self.w.panel
 
@@ -96,7 +98,7 @@ class _Call:
 def pack_whole(dtype: str, words: Value, first: Value, last: Value, scratch: Value) -> None:
     """Lays all of B out in C as `multiply` would, one block at a time. An item is a pass."""
     own = _Call(dtype, words, scratch)
-    w, room = own.w, _pass_depth(own.w.k, own.lanes)
+    w, room = own.w, pass_depth(own.w.k, own.lanes)
     for start in loop(first * room, least(last * room, w.k), room):
         own.list(w.b_depth, start, depth := least(room, w.k - start), _LINES_AT)
         own.pack(w.b + w.b_start * own.size, start, depth, 0, w.n, w.c + own.packed_at(start) * own.size, room)
@@ -128,6 +130,7 @@ def _multiply_block(
     group = zero_skipping.GROUP * own.lanes
     grouped, is_worth_it = columns - columns % group, (rows >= zero_skipping.LEAST) & (depth >= zero_skipping.LEAST)
     may_skip = Variable(has_zeros.value & (grouped > 0) & is_worth_it)
+    last_tile = own.last_tile(columns)
     for chunk in loop(0, rows, zero_skipping.ROWS):
         height = least(zero_skipping.ROWS, rows - chunk)
         with when(may_skip.value):
@@ -152,7 +155,7 @@ def _multiply_block(
             starts = scratch + select(packs, _OWN_ROWS_AT - 8 * top, _ROWS_AT)
             for i, lines, tile in _strips(w, top, bottom):
                 for j in loop(done, columns, w.panel):
-                    kernel, count = select(columns - j >= w.panel, tile, w.last_tile), columns - j
+                    kernel, count = select(columns - j >= w.panel, tile, last_tile), columns - j
                     right, out = b + j * room * size, c + (i * w.n + j) * size
                     call(kernel, left, starts + 8 * i, steps, depth, right, out, w.n, lines, count, adds)
 
@@ -185,7 +188,7 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
             own.list(w.a_rows, top, rows, _ROWS_AT)
             listed_top.value = top
         begin, end = w.k * share // w.shares, w.k * (share + 1) // w.shares
-        for start in loop(begin, end, room := _pass_depth(end - begin, own.lanes)):
+        for start in loop(begin, end, room := pass_depth(end - begin, own.lanes)):
             depth = least(room, end - start)
             with when(listed_start.value != start):
                 own.list(w.a_depth, start, depth, _DEPTH_AT)
@@ -196,10 +199,6 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
             packed = select(w.pack_b != 0, scratch + _PACKED_B_AT, w.b + (own.packed_at(start) + left * room) * size)
             c = w.c + ((stack * w.m + top) * w.n + left) * size
             _multiply_block(own, a, packed, c, rows, columns, depth, room, start > begin, has_zeros)
-
-
-def _count(axes: Axes) -> Dim:
-    return math.prod(extent for extent, _ in axes)
 
 
 def _blocks(m: int, n: int, panel: int, widest: int, wanted: int, least_down: int) -> tuple[int, int]:
@@ -226,31 +225,41 @@ def _slices(x: Matrices, leading: Axes) -> "Dim | None":
     return leading[0][0] if all(span >= 0 for span in spans) and x.start + sum(spans) < leading[0][1] else None
 
 
+def _agreed(found: Sequence[tuple[Buffer, Any]]) -> dict[Buffer, Dim]:
+    return {
+        buffer: own
+        for buffer, own in found
+        if all(other is not None and same(other, own) for x, other in found if x is buffer)
+    }
+
+
+def slices_of(stacks: Sequence[Matrices]) -> dict[Buffer, Dim]:
+    """Of a launch whose items are their rows."""
+    return _agreed([(x.buffer, _slices(x, x.lines)) for x in stacks])
+
+
+def _last_tiles(dtype: str, height: int, vectors: int, n: Dim) -> list[Any]:
+    """A width that changes may need any of them, and so needs no new plan."""
+    lanes, counts = lanes_of(dtype), range(1, vectors + 1)
+    if isinstance(n, Size):
+        return [Kernel(tiles.tile, (dtype, height, count, vectors * lanes, True)) for count in counts]
+    rest = n % (panel := vectors * lanes)
+    last = Kernel(tiles.tile, (dtype, height, _up(rest, lanes), panel, rest % lanes > 0))
+    return [last if rest else 0] * vectors
+
+
 def launch_product(work: Product, threads: int) -> list[Launch]:
     left, right, shares, dtype, size = work.left, work.right, work.shares, work.out.dtype.char, work.out.dtype.itemsize
-    batches, m, n, k, lanes = (
-        _count(left.batch),
-        _count(left.lines),
-        _count(right.lines),
-        _count(left.depth),
-        lanes_of(dtype),
-    )
-    height, vectors = tiles.tile_shape(_up(hint(n), lanes))
-    if work.out.dtype == np.int32 and not byte_products.is_one_instruction():
-        height = min(height, _SHORT)  # the halves of the words need registers too
+    (batches, m, n), k, lanes = work.as_matrices, work.terms, lanes_of(dtype)
+    height, vectors = tiles.tile_shape(tiles.VECTORS if isinstance(n, Size) else _up(n, lanes), dtype)
     panel, stacks, b_bytes = vectors * lanes, hint(batches) * shares, hint(n * k) * size
-    rest = n % panel
-    last_vectors = next(count for count in range(1, vectors + 1) if rest <= count * lanes)
     time = stacks * ((hint(m) + 12) * _up(hint(n), lanes) * (hint(k) / shares + 8) / 5 + 50)
 
     is_alone = same(batches, 1) and shares == 1
     by_rows = is_alone and (
         hint(m) >= _MANY_ROWS * (1 if b_bytes <= _LARGE_FACTOR else threads) or b_bytes <= _SMALL_FACTOR
     )
-    is_frozen = right.buffer.is_constant and not isinstance(n * k, Size)
-    if work.in_loop and is_alone and is_frozen and b_bytes <= _LARGE_FACTOR and hint(m) >= 12 * threads:
-        by_rows = True  # so that a thread keeps its rows from one round to the next
-    is_packed = is_alone and (is_frozen or (by_rows and b_bytes <= _LARGE_FACTOR))
+    is_packed = by_rows and b_bytes <= _LARGE_FACTOR
     step = left.depth[-1][1]
     is_transposed = len(left.lines) == len(left.depth) == 1 and same(left.lines[0][1], 1)
     packs_a = is_transposed and hint(step) > _PACKED_ROWS and hint(n) > panel
@@ -274,12 +283,10 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
     block_rows = _BLOCK_ROWS if by_rows else block_rows
     blocks = rounded_up(m, block_rows) * rounded_up(n, block_columns)
     by_stacks = not is_alone and wanted == 1
-    ends_short = height > _SHORT and vectors > 1 and n >= panel and hint(m) < _FEW_ROWS and time > _WORTH_CUTTING
+    ends_short = height > _SHORT and vectors > 1 and hint(n) >= panel and hint(m) < _FEW_ROWS and time > _WORTH_CUTTING
 
-    axes = [
-        [len(own) or 1, *(x for extent, stride in own[::-1] or [(1, 0)] for x in (extent, stride * size))]
-        for own in (left.batch, left.lines, left.depth, right.batch, right.depth)
-    ]
+    axes = [tiles.axes_words(own, size) for own in (left.batch, left.lines, left.depth, right.batch, right.depth)]
+    axes.append(_last_tiles(dtype, height, vectors, n))
     places = np.cumsum([len(_Words._fields), *map(len, axes)]).tolist()[:-1]
     pack_b = Kernel(tiles.pack_lines if same(right.lines[0][1], 1) else tiles.pack_columns, (dtype, panel))
     words = _Words(
@@ -294,8 +301,7 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
             right.lines[0][1],
         ),
         Kernel(tiles.list_offsets),
-        Kernel(tiles.tile, (dtype, height, vectors, panel, False)) if n >= panel else 0,
-        Kernel(tiles.tile, (dtype, height, last_vectors, panel, rest != last_vectors * lanes)) if rest else 0,
+        Kernel(tiles.tile, (dtype, height, vectors, panel, False)) if isinstance(n, Size) or n >= panel else 0,
         Kernel(tiles.tile, (dtype, _SHORT, vectors, panel, False)) if ends_short else 0,
         Kernel(tiles.pack_columns, (dtype, _PACKED_LINE)) if packs_a else 0,
         pack_b,
@@ -313,21 +319,10 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
     tail, launches, b = [x for own in axes for x in own], [], right.buffer
     if is_packed:
         passes = rounded_up(k, _DEPTH)
-        b = Buffer(rounded_up(n, panel) * panel * (k + lanes * passes), work.out.dtype, is_constant=is_frozen)
+        b = Buffer(rounded_up(n, panel) * panel * (k + lanes * passes), work.out.dtype)
         packing = [*words._replace(a=0, c=b), *tail]
-        launches.append(
-            Launch(
-                "pack",
-                work,
-                Kernel(pack_whole, (dtype,)),
-                packing,
-                passes,
-                b_bytes / 8,
-                [right.buffer],
-                [b],
-                once=is_frozen,
-            )
-        )
+        kernel = Kernel(pack_whole, (dtype,))
+        launches.append(Launch("pack", work, kernel, packing, passes, b_bytes / 8, [right.buffer], [b]))
         words = words._replace(b=b, pack_b=0)
     count = m if by_rows else batches * shares * (1 if by_stacks else blocks)
     launch = Launch(
@@ -341,7 +336,5 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
         found = [(work.out, batches), *((x.buffer, _slices(x, x.batch)) for x in (left, right))]
     elif by_stacks and same(batches, 1):
         found = [(x.buffer, (own := _slices(x, x.depth)) and common_factor(own, shares)) for x in (left, right)]
-    for buffer, own in found:
-        if all(other is not None and same(other, own) for x, other in found if x is buffer):
-            launch.slices[buffer] = own
+    launch.slices = _agreed(found)
     return [*launches, launch]

@@ -13,8 +13,11 @@ import numpy as np
 
 from workspace.compiler.cpu.host import REGISTERS, VECTOR_BYTES
 from workspace.compiler.cpu.llvm import Pointer, Value, Variable, constant, intrinsic, least, loop, when
-from workspace.compiler.kernels.byte_products import add_products
+from workspace.compiler.ir.loops import Axes
+from workspace.compiler.ir.sizes import Dim
+from workspace.compiler.kernels.byte_products import add_products, is_one_instruction
 
+_LINE_BYTES = 64
 VECTORS = (
     4 if REGISTERS == 32 else 2
 )  # with six rows, the sums, a line of the panel and one broadcast fill the registers
@@ -24,12 +27,20 @@ def lanes_of(dtype: str) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
 
 
-def tile_shape(vectors: int) -> tuple[int, int]:
+def tile_shape(vectors: int, dtype: str) -> tuple[int, int]:
     """The rows and the vectors of the tile that best covers a width. A narrow one needs more rows to hide latency."""
     if REGISTERS == 32:
         each = -(-vectors // -(-vectors // VECTORS)) if vectors <= 3 * VECTORS else VECTORS
-        return 6 if each == VECTORS else 8, each
-    return (8, 1) if vectors == 1 else (4, 3) if vectors in (3, 9) else (6, VECTORS)
+        rows = 6 if each == VECTORS else 8
+    else:
+        rows, each = (8, 1) if vectors == 1 else (4, 3) if vectors in (3, 9) else (6, VECTORS)
+    is_in_halves = dtype == "i" and not is_one_instruction()  # the halves of the words need registers too
+    return 4 if is_in_halves else rows, each
+
+
+def axes_words(axes: Axes, itemsize: int) -> list[Dim]:
+    """As `list_offsets` takes them."""
+    return [len(axes) or 1, *(x for extent, stride in axes[::-1] or [(1, 0)] for x in (extent, stride * itemsize))]
 
 
 def list_offsets(axes: Value, first: Value, count: Value, out: Value) -> None:
@@ -56,18 +67,41 @@ def tile_sums(
     b: Pointer,
     line: int,
     vectors: int,
+    coming: Sequence[Value] = (),
 ) -> list[list[Variable]]:
-    """The registers of a tile. `element` finds the k-th of a row of A."""
+    """The registers of a tile. `element` finds the k-th of a row of A.
+
+    `coming` has an address, and how many bytes from there on to fetch for each term.
+    """
     lanes = lanes_of(b.dtype.char)
     multiply_add = add_products if b.dtype == np.int32 else functools.partial(intrinsic, "fmuladd")
     sums = [[Variable(constant(0, b.dtype, lanes)) for _ in range(vectors)] for _ in rows]
     for k in loop(0, depth):
+        for half in (0, coming[1] >> 1)[: 1 + (vectors * VECTOR_BYTES > _LINE_BYTES)] if coming else ():
+            (Pointer.at(coming[0] + half, np.uint8) + k * coming[1]).prefetch(2)
         right = [(b + k * line + j * lanes).load(lanes) for j in range(vectors)]
         for start, row in zip(rows, sums):
             left = element(start, k).load()
             for factor, cell in zip(right, row):
                 cell.value = multiply_add(left, factor, cell.value)
     return sums
+
+
+def fetching_step(line: Any, strips: Value) -> Value:
+    """With which so many tiles fetch as much of B as each of them reads, in lines of so many bytes."""
+    return least((line + strips - 1) // strips, 2 * _LINE_BYTES)
+
+
+def listed_sums(
+    dtype: str, height: int, vectors: int, panel: int,
+    a: Value, row_offsets: Value, rows: Value, depth_offsets: Value, depth: Value, b: Value, *coming: Value,
+) -> list[list[Variable]]:  # fmt: skip
+    starts = [Pointer.at(a, np.uint8) + Pointer.at(row_offsets)[least(i, rows - 1)] for i in range(height)]
+
+    def element(start: Pointer, k: Value) -> Pointer:
+        return (start + (Pointer.at(depth_offsets) + k).load(steady=True)).of(dtype)
+
+    return tile_sums(starts, element, depth, Pointer.at(b, dtype), panel, vectors, coming)
 
 
 def tile(
@@ -77,14 +111,9 @@ def tile(
 ) -> None:  # fmt: skip
     """C[rows, columns] = A @ B, plus C if it is to `accumulate`. If it `is_cut`, its last vector may not be whole."""
     lanes, out = lanes_of(dtype), Pointer.at(c, dtype)
-    starts = [Pointer.at(a, np.uint8) + Pointer.at(row_offsets)[least(i, rows - 1)] for i in range(height)]
     for i in range(height):
         (out + c_row * i + (vectors * lanes - 1)).prefetch()
-
-    def element(start: Pointer, k: Value) -> Pointer:
-        return (start + (Pointer.at(depth_offsets) + k).load(steady=True)).of(dtype)
-
-    sums = tile_sums(starts, element, depth, Pointer.at(b, dtype), panel, vectors)
+    sums = listed_sums(dtype, height, vectors, panel, a, row_offsets, rows, depth_offsets, depth, b)
     rest = columns - (vectors - 1) * lanes
     for i, row in enumerate(sums):
         with when(rows > i):

@@ -32,7 +32,8 @@ def _layouts(nodes: Mapping[Key, Node], buffers: Mapping[Key, Buffer]) -> dict[N
 
 
 class LoopPlan:
-    _program, _lowering = Program, Lowering
+    _program: type[Program] = Program
+    _lowering = Lowering
 
     def __init__(
         self, loop: Loop, steps: Sequence[Step], slots: Mapping[Key, Blob], symbols: Symbols, facts: Facts

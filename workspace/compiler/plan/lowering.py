@@ -22,7 +22,7 @@ from workspace.compiler.ir.loops import (
     combined,
     indirect,
 )
-from workspace.compiler.ir.sizes import Dim, Size, hint, same
+from workspace.compiler.ir.sizes import Dim, has_symbols, hint, same
 from workspace.compiler.plan.indexing import (
     Index,
     Indexer,
@@ -50,6 +50,8 @@ def _flat(axes: Sequence[Sequence[Var]]) -> list[Var]:
 
 class Lowering:
     """`layouts` starts with the nodes that are in memory already, and gains the others."""
+
+    has_epilogues = True  # the back end can run them
 
     def __init__(self, layouts: Mapping[Node, Layout]) -> None:
         self.layouts = dict(layouts)
@@ -87,7 +89,7 @@ class Lowering:
     def lower(self, storage: Storage) -> None:
         self._in_order, self._live = storage.in_order, set(storage.live)
         for node in storage.live:
-            is_fixed = not isinstance(node.size, Size) and not isinstance(node.detail, Size) and node.op != "input"
+            is_fixed = not has_symbols((node.size, node.detail)) and node.op != "input"
             if node not in self.layouts and is_fixed and self._constants.issuperset(node.operands):
                 self._constants.add(node)
             self._origin, self._once = node.origin, node in self._constants
@@ -208,9 +210,8 @@ class Lowering:
             self._add(Nest(list(loops), [(target := new_array(loops, value), value)]))
             return Layout.in_order(target.buffer, node.shape)
         terms, is_over_samples = math.prod(a.shape[rows_end:]), first.depth[0][1] > first.lines[0][1]
-        shares = next(
-            (n for least, n in _SHARES if is_over_samples and node.size <= _SMALL_RESULT and terms >= least), 1
-        )
+        is_shared = is_over_samples and not second.buffer.is_constant
+        shares = next((n for least, n in _SHARES if is_shared and terms >= least and node.size <= _SMALL_RESULT), 1)
         out = Buffer(shares * node.size, node.dtype)
         has_zeros = source_of(a).op == "map" and source_of(a).detail in ("maximum", "minimum", "where")
         self._add(Product(first, second, out, shares, has_zeros))

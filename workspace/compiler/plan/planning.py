@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from workspace.compiler.ir.graph import Node
 from workspace.compiler.ir.loops import Buffer, Work
+from workspace.compiler.plan.epilogues import with_epilogues
 from workspace.compiler.plan.indexing import Layout
 from workspace.compiler.plan.lowering import Lowering
 from workspace.compiler.plan.memory import reuse_temporaries, without_needless_copies
@@ -44,5 +45,6 @@ def planned(
             if found is not None and node.size != 0 and found.is_whole:
                 copies.append((lowering.works[-1], found.buffer, buffer))
     works = without_needless_copies(lowering.works, copies)
+    works = with_epilogues(works) if lowered_by.has_epilogues else works
     reuse_temporaries(works)
     return works, kept

@@ -41,7 +41,8 @@ def _blocks_of(var: Var, length: Dim, term: Expr) -> Var:
 
 def _first_round(order: list[Var], summed: list[Var], term: Expr) -> list[Var]:
     """The loops that are reduced first. It may add one to `order`, and to `summed`."""
-    if math.prod(var.extent for var in summed) <= _SHORT:
+    is_one_run = summed == order[-1:]  # so that a length that changes leaves no guard here
+    if not is_one_run and math.prod(var.extent for var in summed) <= _SHORT:
         return list(summed)
     candidates = (
         summed[:-1] if summed[1:] and summed[-1] is order[-1] and summed[-1].extent < _SHORT_RUN else list(summed)

@@ -12,7 +12,7 @@ from typing import Any
 
 from workspace.compiler.ir.functions import COSTS
 from workspace.compiler.ir.graph import INLINE, VIEWS, Node, reachable
-from workspace.compiler.ir.sizes import hint
+from workspace.compiler.ir.sizes import hint, same
 
 _MOST_REPEATED = 16  # instructions that may be repeated to save a store
 _MOST_INLINED, _DEEPEST = 200, 48  # instructions, and nodes one behind another
@@ -70,7 +70,17 @@ def _readers(live: list[Node], stored: set[Node]) -> dict[Node, int]:
     return {node: min(len(loops[node]), len(users[node])) for node in live}
 
 
-def _stored(live: list[Node], forced: Iterable[Node], versions: Collection[Node]) -> set[Node]:
+def _frozen_products(live: list[Node], frozen: Collection[Node]) -> set[Node]:
+    fixed = set(frozen)
+    for node in live if frozen else ():
+        if node.op != "input" and fixed.issuperset(node.operands):
+            fixed.add(node)
+    return {node for node in live if node.op in ("product", "minimal") and node.operands[1] in fixed}
+
+
+def _stored(
+    live: list[Node], forced: Iterable[Node], versions: Collection[Node], frozen: Collection[Node]
+) -> set[Node]:
     stored = {*forced, *(node for node in live if node.op not in INLINE and not node.in_rule)}
     stored.update(source_of(x) for node in live if node.op == "product" for x in node.operands)
     readers, changed = _readers(live, stored), {x for node in live for x in changes_in_place(node)}
@@ -79,6 +89,7 @@ def _stored(live: list[Node], forced: Iterable[Node], versions: Collection[Node]
     repeated = {node for node in repeated if not _is_field_of_a_row(node)}
     rows = (x for node in live if node.op in ("update", "given") for x in node.operands[:1])
     versions = {*versions, *rows}  # what a walk is given must not see the rows that it has already changed
+    with_epilogues = _frozen_products(live, frozen)
     costs, depths = dict[Node, int](), dict[Node, int]()
     reads: dict[Node, set[Node]] = {}
     for node in live:
@@ -97,6 +108,8 @@ def _stored(live: list[Node], forced: Iterable[Node], versions: Collection[Node]
                 continue
             elif node in repeated or cost > _MOST_INLINED or again * cost > _MOST_REPEATED or again * (streams - 1) > 2:
                 stored.add(node)
+            elif again > 0 and any(same(x.size, node.size) for x in with_epilogues & reads[node]):
+                stored.add(node)  # in place of the product, which is then not stored
         if node in stored:
             costs[node], depths[node], reads[node] = 0, 0, {node}
     return stored
@@ -166,7 +179,7 @@ def choose_storage(
 
     def decided() -> tuple[list[Node], set[Node]]:
         live = reachable(roots)
-        return live, _stored(live, roots, versions)
+        return live, _stored(live, roots, versions, frozen)
 
     if lazy:
         nodes, live_before = reachable([*roots, *lazy]), set(reachable(roots))

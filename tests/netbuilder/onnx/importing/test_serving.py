@@ -46,3 +46,17 @@ def test_a_length_past_the_sequence_is_refused():
     model, feeds = one_node("RNN", 14, [floats(3, 2, 5), floats(1, 4, 5), floats(1, 4, 4), None, np.int32([1, 4])])
     with pytest.raises(NetError, match="holds 4"):
         backend.prepare(model).run(feeds)
+
+
+def test_weights_that_a_length_selects_follow_the_length():
+    text = """m (float[N, 8] x) => (float[N, 8] y) {
+        start = Shape<end = 1>(x)
+        end = Add(start, eight)
+        chosen = Slice(w, start, end)
+        squashed = Tanh(chosen)
+        y = MatMul(x, squashed)
+    }"""
+    prepared = compiled(parsed(text, w=(w := floats(40, 8)), eight=np.int64([8])))
+    for length in (3, 4, 5, 9):
+        x = floats(length, 8)
+        np.testing.assert_allclose(prepared.run(x).y, x @ np.tanh(w[length : length + 8]), atol=1e-6)
