@@ -125,6 +125,26 @@ def test_native_runs_leave_the_current_workspace_alone(tmp_path):
     assert workspace.Blobs() == [] and workspace.CurrentWorkspace() == "default"
 
 
+def test_a_model_is_timed_in_a_workspace_of_its_own(capsys):
+    init, net = core.Net("init"), core.Net("timed")
+    net.Relu(init.Const(ONES))
+    with workspace.engine("interpreter"):
+        assert helper.benchmark_caffe2_model(init.Proto(), net.Proto(), 0, 1) > 0
+    assert "Relu" in capsys.readouterr().out and workspace.Nets() == []
+
+
+def test_a_net_logs_text_and_blobs(capsys):
+    net = core.Net("n")
+    net.LogInfo("the total is", net.Const(42))
+    workspace.RunNetOnce(net)
+    printed = "".join(capsys.readouterr())
+    assert printed.index("the total is") < printed.rindex("42")
+
+
+def test_an_onnx_device_becomes_an_option():
+    assert backend.get_device_option(backend.Device("CUDA:1")) == core.DeviceOption(caffe2_pb2.CUDA, 1)
+
+
 def model_of(graph):
     return onnx.parser.parse_model('<ir_version: 4, opset_import: ["": 9]> g ' + graph)
 
