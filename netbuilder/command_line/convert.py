@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from netbuilder.command_line.console import complain, say
-from netbuilder.command_line.inputs import arrays_for, check_all_given
+from netbuilder.command_line.inputs import check_all_given, examples_for
 from netbuilder.command_line.models import Model, open_to_run, refuse_to_overwrite
 from netbuilder.command_line.run import results_of
 from netbuilder.onnx import export
@@ -97,7 +97,7 @@ def main(options: argparse.Namespace) -> int:
     written = {name for op in model.predict.op for name in op.output}
     outputs = [name for name in model.predict.external_output if name in written]  # Caffe2 lists dropout's mask
     model = model.giving(outputs)
-    arrays = arrays_for(model, options.input)
+    arrays = examples_for(model, options.input)
     check_all_given(model, arrays, ":SHAPE")
     settings = {"opset": options.opset, "dynamic_batch": not options.fixed_batch}
     read = read_from_outside(model.predict.op)  # a net may list an input that it never reads

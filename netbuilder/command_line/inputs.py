@@ -71,6 +71,14 @@ def arrays_for(model: Model, given: Sequence[Input], make: Maker = made_up) -> d
     return arrays
 
 
+def examples_for(model: Model, given: Sequence[Input], make: Maker = made_up) -> dict[str, Array]:
+    """As `arrays_for`, with the declared shapes of the inputs that are not given."""
+    arrays = arrays_for(model, given, make)
+    return arrays | {
+        name: _value(Input(name, None, shape), make) for name, shape in model.declared if name not in arrays
+    }
+
+
 def check_all_given(model: Model, arrays: dict[str, Array], form: str) -> None:
     """What looks like a placeholder may be a real constant, so it counts only if no input is given at all."""
     filled = {name for op in model.init.op for name in op.output} if arrays else set()

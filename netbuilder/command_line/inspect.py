@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from netbuilder.command_line.console import say, table
-from netbuilder.command_line.inputs import arrays_for
+from netbuilder.command_line.inputs import examples_for
 from netbuilder.command_line.models import Model, database_type, open_model, refusal
 from operators.core.arrays import describe, is_array, placeholder
 from operators.core.errors import BadInput, NetError
@@ -79,7 +79,7 @@ def main(options: argparse.Namespace) -> int:
     original = open_model(options.model)
     devices = sorted({*map(_device, original.device_options())})
     model = original.on(DeviceOption())
-    arrays, net = arrays_for(model, options.input, placeholder), model.predict
+    arrays, net = examples_for(model, options.input, placeholder), model.predict
     inference, parameters = _parameters(model, arrays)
     say(f"net '{net.name}': {len(net.op)} operators, on {', '.join(devices)}\n")
     table("Inputs", ((name, _shown(name, inference)) for name in dict.fromkeys([*model.inputs(), *arrays])))

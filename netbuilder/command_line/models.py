@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from netbuilder.files.caffe import translator
 from netbuilder.files.net_files import load_model, load_net
 from netbuilder.files.predictor_exporter import as_two_nets
 from operators.core.errors import NetError, nearest
-from operators.core.nets import find_argument, nets_within, written_by
-from operators.core.nets.fills import inputs_of
+from operators.core.nets import argument, find_argument, nets_within, written_by
+from operators.core.nets.fills import PLACEHOLDER, inputs_of
 from operators.core.registry import catalogue
+from operators.core.types import Shape
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from workspace.graph.retargeting import retargeted, unfolded
 from workspace.predictor import outputs_of
@@ -21,6 +23,7 @@ class Model(NamedTuple):
     init: NetDef
     predict: NetDef
     paths: Sequence[str]
+    declared: Sequence[tuple[str, Shape]] = ()  # the inputs whose shapes its files state
 
     def operators(self) -> Iterator[OperatorDef]:
         return (op for net in (self.init, self.predict) for each in nets_within(net) for op in each.op)
@@ -62,10 +65,27 @@ def database_type(paths: Sequence[str]) -> str | None:
     return "minidb" if len(paths) == 1 and paths[0].lower().endswith(_DATABASE_SUFFIXES) else None
 
 
+def _is_caffe_weights(path: str) -> bool:
+    return path.lower().endswith(".caffemodel")
+
+
+def _open_caffe_model(paths: Sequence[str]) -> Model:
+    if sorted(map(_is_caffe_weights, paths)) != [False, True]:
+        raise NetError("a Caffe model is two files: its .prototxt and its .caffemodel")
+    init, predict = translator.load_model(*sorted(paths, key=_is_caffe_weights))
+    declared = []
+    while init.op and init.op[-1].name == PLACEHOLDER:  # without them, a forgotten input is an error
+        fill = init.op.pop()
+        declared.append((fill.output[0], tuple(map(int, argument(fill, "shape")))))
+    return Model(init, predict, paths, declared[::-1])
+
+
 def open_model(paths: Sequence[str]) -> Model:
     """Runs nothing."""
     if len(paths) > 2:
         raise NetError(f"there are {len(paths)} model files, but a model has two at most; inputs follow --input")
+    if any(map(_is_caffe_weights, paths)):
+        return _open_caffe_model(paths)
     if len(paths) == 2:
         init, predict = load_model(paths[0], paths[1])
     elif db_type := database_type(paths):

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 _SHAPE = re.compile(r"(?P<name>.+?):(?P<shape>(?:\d{1,12}(?:[x,]\d{1,12})*)?)(?::(?P<dtype>[a-z]+\d*))?")
-_MODEL_HELP = "INIT PREDICT, or one predict net, or one database from predictor_exporter"
+_MODEL_HELP = "INIT PREDICT, or PROTOTXT CAFFEMODEL, or one predict net, or one database from predictor_exporter"
 
 
 class Input(NamedTuple):

@@ -1,6 +1,7 @@
 """Nets in files of their own, binary or text."""
 
 import os
+import re
 from typing import Any
 
 from google.protobuf import text_format
@@ -34,7 +35,10 @@ def _read(path: FilePath) -> NetDef:
     try:
         return check_net(TryReadProtoWithClass(NetDef, data))
     except (DecodeError, BadInput) as problem:
-        raise unreadable(path, str(problem).removeprefix("cannot read a NetDef: ")) from None
+        cause = str(problem).removeprefix("cannot read a NetDef: ")
+        if re.search('NetDef" has no field named "(layers?|input)"', cause):
+            cause = "it looks like a Caffe model, which is read together with its .caffemodel: see docs/files.md"
+        raise unreadable(path, cause) from None
 
 
 def load_net(path: FilePath, device_option: DeviceOption | None = None) -> NetDef:

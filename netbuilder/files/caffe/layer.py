@@ -70,7 +70,9 @@ class Layer:
 
     def reads_vectors(self) -> bool:
         """Whether the first bottom surely has one value for each sample and channel."""
-        source = next((op for op in reversed(self._earlier) if self.bottoms[0] in op.output), None)
+        source = next(
+            (op for op in reversed(self._earlier) if any(name in op.output for name in self.bottoms[:1])), None
+        )
         if source is None:
             return False
         is_matrix = source.type in ("FC", "Flatten") and argument(source, "axis", 1) == 1
