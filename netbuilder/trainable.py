@@ -75,7 +75,7 @@ def _outputs_of(predict: NetDef) -> list[str]:
 
 def _net(like: NetDef, name: str, ops: Iterable[OperatorDef]) -> Net:
     """Each operator names its device, so that its gradient and its update run there too."""
-    proto = NetDef(name=name, op=ops)
+    proto = NetDef(name=name, op=ops, arg=like.arg)
     if like.device_option.device_type:
         proto.device_option.CopyFrom(like.device_option)
         for op in proto.op:

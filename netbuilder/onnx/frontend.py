@@ -8,11 +8,12 @@ from typing import Any
 import onnx
 
 from netbuilder.onnx.exporting import boundary, weights
-from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
+from netbuilder.onnx.exporting.conversion import OPSETS, ExportError, Options, convert
 from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.protos import LARGEST_MESSAGE
 from operators.core.arrays import is_array
 from operators.core.nets import inner_ops, read_from_outside, written_by
+from operators.core.nets.declarations import Declared
 from operators.proto.caffe2_pb2 import NetDef
 from workspace.graph.protos import as_proto, blob_name
 
@@ -25,7 +26,7 @@ __all__ = [
 ]
 
 
-def _declared(value_info: Any) -> dict[str, boundary.Declared]:
+def _declared(value_info: Any) -> dict[str, Declared]:
     if not isinstance(value_info, Mapping):
         raise ExportError(f"value_info is a {type(value_info).__name__}, but must map names to (type, shape)")
     for name, entry in value_info.items():
@@ -35,7 +36,7 @@ def _declared(value_info: Any) -> dict[str, boundary.Declared]:
 
 
 class Caffe2Frontend:
-    target_opset_version = DEFAULT_OPSET
+    target_opset_version = OPSETS[0]  # the oldest; a net that needs a later one gets it
 
     @classmethod
     def caffe2_net_to_onnx_model(
@@ -53,7 +54,7 @@ class Caffe2Frontend:
         run is an input, and the output `<name>_updated`.
         """
         net, init = as_proto(predict_net, NetDef), None if init_net is None else as_proto(init_net, NetDef)
-        options = Options(cls.target_opset_version if opset is None else opset, dynamic_batch)
+        options = Options(opset, dynamic_batch, least_opset=cls.target_opset_version)
         inputs = _declared({} if value_info is None else value_info)
         draft = convert(net, init, inputs, Origins(None if init is None else init.op), options)
         for name in inputs if draft.size > LARGEST_MESSAGE else ():
@@ -70,7 +71,7 @@ class Caffe2Frontend:
         cls, predict_net: Any, init_net: Any = None, value_info: Mapping[Any, Any] | None = None
     ) -> onnx.GraphProto:
         """The graph of `caffe2_net_to_onnx_model`, for the opset `target_opset_version`."""
-        return cls.caffe2_net_to_onnx_model(predict_net, init_net, value_info).graph
+        return cls.caffe2_net_to_onnx_model(predict_net, init_net, value_info, opset=cls.target_opset_version).graph
 
     @classmethod
     def caffe2_init_net_to_initializer(cls, init_net: Any) -> list[onnx.TensorProto]:

@@ -61,6 +61,7 @@ def from_sizes(sizes: Shape, dtype: DTypeLike) -> Array:
     return np.array(sizes, dtype)
 
 
+@primitive
 def broadcast_shapes(first: tuple[Any, ...], *others: tuple[Any, ...]) -> tuple[Any, ...]:
     """numpy's, but it only compares sizes, so that those of a trace stay symbols. It raises ValueError."""
     shape = list(first)

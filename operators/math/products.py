@@ -89,8 +89,8 @@ class Batching:
         except ValueError:
             raise BadInput(problem, b) from None
         if not self.broadcast and min(a.ndim, b.ndim) > 1:
-            padded = {(1,) * (len(batch) - len(shape)) + shape for shape in batches}
-            require(len(padded) == 1, problem + ": set broadcast=1", b)
+            first, second = ((1,) * (len(batch) - len(shape)) + shape for shape in batches)
+            require(first == second, problem + ": set broadcast=1", b)
         return left, right, (*batch, left.shape[-2], right.shape[-1])
 
 

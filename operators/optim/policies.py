@@ -1,4 +1,7 @@
-"""Learning-rate policies. Each takes its settings, and gives the base rate's multiplier as a function of the step."""
+"""Learning-rate policies. Each takes its settings, and gives the base rate's multiplier as a function of the step.
+
+The ONNX export traces these functions, so they use nothing of `math` on the step.
+"""
 
 import bisect
 import functools
@@ -7,6 +10,8 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
+
+import numpy as np
 
 from operators.core.checks import require
 from operators.core.errors import BadInput, nearest
@@ -64,7 +69,7 @@ def alternating(*, active_period: int, inactive_period: int, active_first: bool 
     require(min(active_period, inactive_period) >= 0, "a period cannot be negative")
     cycle, first = active_period + inactive_period, active_period if active_first else inactive_period
     require(cycle, "'active_period' and 'inactive_period' cannot both be 0")
-    return lambda step: float((step % cycle < first) == active_first)
+    return lambda step: float(bool(step % cycle < first) == active_first)
 
 
 def linear_warmup(*, start_multiplier: float = 0.0, num_iter: int = 0) -> Curve:
@@ -110,7 +115,7 @@ def cyclical(*, base_lr: float, stepsize: int, max_lr: float = 0.005, decay: flo
     require(base_lr, "a cyclical policy cannot start from a 'base_lr' of 0")
 
     def curve(step: int) -> float:
-        cycle, phase = divmod(step, 2 * stepsize)
+        cycle, phase = step // (2 * stepsize), step % (2 * stepsize)
         return 1 + (abs(max_lr / base_lr) - 1) * (1 - abs(phase / stepsize - 1)) * decay**cycle
 
     return curve
@@ -124,11 +129,11 @@ def cosine(
 
     def curve(step: int) -> float:
         if t_mult == 1:
-            cycle, phase = divmod(step / period, 1)
+            cycle, phase = step // period, step % period / period
         else:  # the periods form a geometric series
-            cycle = math.floor(math.log(1 + step / period * (t_mult - 1), t_mult))
+            cycle = np.floor(np.log(1 + step / period * (t_mult - 1)) / math.log(t_mult))
             phase = (step / period - (t_mult**cycle - 1) / (t_mult - 1)) / t_mult**cycle
-        return lr_shrink**cycle * (min_lr + (max_lr - min_lr) * (1 + math.cos(math.pi * phase)) / 2)
+        return lr_shrink**cycle * (min_lr + (max_lr - min_lr) * (1 + np.cos(math.pi * phase)) / 2)
 
     return curve
 

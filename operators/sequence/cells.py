@@ -31,7 +31,8 @@ class Unit:
                 is_array(value) and value.dtype.kind in "iu", f"is {describe(value)}, but {wanted} are integers", value
             )
         for value in rest[count:]:
-            require(describe(value) == describe(state), f"is {describe(value)}, but must be {describe(state)}", value)
+            is_alike = is_array(value) and (value.dtype, value.shape) == (state.dtype, state.shape)
+            require(is_alike, f"is {describe(value)}, but must be {describe(state)}", value)
         check_size(rest[count - 1], 1)
         xp = namespace(state)
         if not self.sequence_lengths:

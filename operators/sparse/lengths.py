@@ -30,7 +30,7 @@ def lengths_gather(items: Array, lengths: Index, indices: Index) -> Array:
     """The segments that `indices` names, one after another."""
     check_lengths(lengths, row_count(items), "rows")
     check_rank(indices, 1)
-    check_indices(indices, len(lengths), "segments")
+    check_indices(indices, lengths.shape[0], "segments")
     return items[spans(starts(lengths)[indices], lengths[indices])]
 
 

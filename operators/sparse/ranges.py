@@ -35,7 +35,7 @@ def gather_ranges(data: Array, ranges: Index) -> tuple[Array, Array]:
     """The values of all ranges, one after another, and how many each example has."""
     _check_layout(data, ranges)
     first, lengths = ranges[..., 0], ranges[..., 1]
-    _check_inside(ranges, len(data), to_host(lengths != 0))
+    _check_inside(ranges, data.shape[0], to_host(lengths != 0))
     return data[spans(first.ravel(), lengths.ravel())], lengths.sum(1).astype(np.int32)
 
 
@@ -80,7 +80,7 @@ def gather_ranges_to_dense(
     if key is not None:
         check_shape(key, data.shape)
     found = to_host(ranges)[..., 1]
-    _check_inside(ranges, len(data), found == lengths)
+    _check_inside(ranges, data.shape[0], found == lengths)
     tolerance.check(found, lengths, context)
     return tuple(_dense_feature(data, ranges[:, i], key, length, context) for i, length in enumerate(lengths))
 

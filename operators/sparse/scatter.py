@@ -20,11 +20,13 @@ def _dense_shape(indices: Array, values: Array, like: Array | None, output_first
         row = values.shape[indices.ndim :]
     else:
         require(
-            row_count(values) == indices.size, f"has {len(values)} rows, but there are {indices.size} indices", values
+            row_count(values) == indices.size,
+            f"has {values.shape[0]} rows, but there are {indices.size} indices",
+            values,
         )
         row = values.shape[1:]
     if like is not None and output_first_dim > 0:
-        require(row_count(like) == output_first_dim, f"has {len(like)} rows, but output_first_dim differs", like)
+        require(row_count(like) == output_first_dim, f"has {like.shape[0]} rows, but output_first_dim differs", like)
     if like is not None:
         return (row_count(like), *row)
     return (output_first_dim if output_first_dim > 0 else id_count(indices), *row)

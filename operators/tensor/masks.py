@@ -90,7 +90,7 @@ def remove_data_blocks(data: Array, indices: Array) -> Array:
     if not indices.size:  # of any type, because numpy makes floats of an empty list
         return data
     require(indices.dtype.kind in "iu", f"is {describe(indices)}, but must be an integer tensor", indices)
-    check_indices(indices, len(data))
-    kept = namespace(data).ones(len(data), bool)
+    check_indices(indices, data.shape[0])
+    kept = namespace(data).ones(data.shape[0], bool)
     kept[indices] = False
     return data[kept]

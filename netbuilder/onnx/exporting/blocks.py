@@ -1,4 +1,4 @@
-"""Operators that hold nets: If, While, Do and RecurrentNetwork."""
+"""Operators that hold nets: If, While, ONNXWhile, Do and RecurrentNetwork."""
 
 from collections.abc import Callable, Sequence, Set
 
@@ -7,7 +7,7 @@ import numpy as np
 from netbuilder.onnx.exporting import fused_cells, loops
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast
-from netbuilder.onnx.exporting.tracing import Unsupported, Value
+from netbuilder.onnx.exporting.tracing import Unsupported, Value, constant
 from operators.core.nets import body, written_by
 from operators.core.nets.wirings import Bound, Loop
 from operators.proto.caffe2_pb2 import OperatorDef
@@ -67,6 +67,23 @@ def _while(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run
         return inner.tensor(condition), [inner.tensor(name) for name in names], []
 
     blobs.assign(names, loops.loop(turn, [blobs.tensor(name) for name in names], blobs.tensor(condition)))
+
+
+def _onnx_while(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
+    net, count = node.keywords["body"], node.keywords["num_loop_carried_deps"]
+    limit, going, *initial = op.input if count < 0 else op.input[: 2 + count]
+
+    def turn(number: Value, carried: list[Value]) -> tuple[Value | None, list[Value], list[Value]]:
+        inner = Blobs(blobs).assign(net.external_input, [number, constant(True), *carried])
+        run(net.op, inner, set(net.external_output))
+        again, *results = map(inner.tensor, net.external_output)
+        return again if node.keywords["has_cond"] else None, results[: len(carried)], results[len(carried) :]
+
+    condition = blobs.tensor(going) if node.keywords["has_cond"] else None
+    turns = blobs.tensor(limit) if node.keywords["has_trip_count"] else None
+    results = loops.loop(turn, list(map(blobs.tensor, initial)), condition, turns)
+    joined = [t.reshape(rows, [t.count(rows, 0, 2), *rows.dims[2:]]) for rows in results[len(initial) :]]
+    blobs.assign(op.output, [*results[: len(initial)], *joined])
 
 
 def _do(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
@@ -134,4 +151,4 @@ def _recurrent(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run:
     blobs.assign([op.output[-1], *sources], [None, *(results[source] for source in sources.values())])
 
 
-BLOCKS = {"If": _if, "While": _while, "Do": _do, "RecurrentNetwork": _recurrent}
+BLOCKS = {"If": _if, "While": _while, "ONNXWhile": _onnx_while, "Do": _do, "RecurrentNetwork": _recurrent}

@@ -1,13 +1,12 @@
 """What goes into an exported graph and what comes out: inputs, weights, state and outputs."""
 
 from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
 
 from netbuilder.onnx.exporting.rules import all_rules
-from netbuilder.onnx.exporting.tracing import Dim
 from operators.core.errors import NetError
 from operators.core.nets import (
     argument,
@@ -19,15 +18,9 @@ from operators.core.nets import (
     results_of,
     written_by,
 )
+from operators.core.nets.declarations import Declared
 from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import OperatorDef
-
-
-class Declared(NamedTuple):
-    """An input as the user describes it."""
-
-    dtype: np.dtype[Any]
-    shape: tuple[Dim | None, ...]
 
 
 def declared(name: str, element_type: Any, shape: Any) -> Declared:

@@ -8,23 +8,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import onnx
 
 from netbuilder.onnx.exporting import boundary, open_sizes, weights
 from netbuilder.onnx.exporting.blocks import Blobs
-from netbuilder.onnx.exporting.boundary import Declared
 from netbuilder.onnx.exporting.placeholders import Origins
-from netbuilder.onnx.exporting.protos import IR_VERSIONS, Draft, draft_of
+from netbuilder.onnx.exporting.protos import Draft, draft_of
 from netbuilder.onnx.exporting.tracing import Value, recording
 from netbuilder.onnx.exporting.translation import Translation
 from operators.core.arrays import is_array, placeholder
 from operators.core.errors import NetError, NetWarning, nearest
 from operators.core.nets import backward_slice, written_by
+from operators.core.nets.declarations import Declared, declared_inputs
 from operators.core.nets.slices import Step
 from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from workspace.graph.shapes import Inference
 
-DEFAULT_OPSET = 17
+OPSETS = range(17, min(onnx.defs.onnx_opset_version(), 26) + 1)
 UPDATED = "_updated"  # ends the name of an output that is an input's new value, since ONNX gives no name twice
 _MOST_LISTED = 4
 
@@ -35,13 +36,14 @@ class ExportError(NetError):
 
 @dataclass(frozen=True)
 class Options:
-    opset: int = DEFAULT_OPSET
+    opset: int | None = None  # None is the oldest that serves the net
     dynamic_batch: bool = True
     with_state: bool = True  # whether the blobs that the net overwrites become inputs and outputs
+    least_opset: int = OPSETS[0]
 
     def __post_init__(self) -> None:
-        if self.opset not in IR_VERSIONS:
-            raise ExportError(f"opset {self.opset!r} is not supported: use {min(IR_VERSIONS)} to {max(IR_VERSIONS)}")
+        if (opset := self.least_opset if self.opset is None else self.opset) not in OPSETS:
+            raise ExportError(f"opset {opset!r} is not supported: use {OPSETS[0]} to {OPSETS[-1]}")
 
 
 def _outputs(net: NetDef, inputs: Mapping[str, Declared]) -> list[str]:
@@ -123,10 +125,10 @@ class _Job:
     outputs: Sequence[str]
     state: Sequence[str]
     examples: Mapping[str, Declared]
-    opset: int
+    opset: int | None
 
-    def trace(self, fed: Mapping[str, Declared]) -> Draft:
-        net, stored, state = self.net, self.stored, set(self.state)
+    def trace(self, fed: Mapping[str, Declared], least_opset: int) -> Draft:
+        net, stored, state, opset = self.net, self.stored, set(self.state), self.opset or least_opset
         translation, blobs = Translation(_rehearsal(self.examples, stored, state)), Blobs()
         for name in self.sources:
             blobs[name] = _source(name, fed, stored.get(name), name in state)
@@ -136,8 +138,10 @@ class _Job:
                 translation.fail(blobs, name)
         taken = {name: x for name, x in blobs.items() if x is not None and (name in fed or name in state)}
         _report_shared_memory(net.op, translation)
-        with recording(list(taken.values()), self.opset) as graph, np.errstate(all="ignore"):
+        with recording(list(taken.values()), opset) as graph, np.errstate(all="ignore"):
             translation.run(self.steps, blobs)
+        if self.opset is None and opset < translation.least_opset <= OPSETS[-1]:
+            return self.trace(fed, translation.least_opset)
         results = {name: blobs.get(name) for name in [*self.outputs, *self.state]}
         for name in self.outputs:
             if results[name] is None:
@@ -148,7 +152,7 @@ class _Job:
         _raise_problems(net, translation.problems)
         graph.outputs = list(given.values())
         defaults = {name: stored[name] for name in taken if name in stored}
-        return draft_of(graph, net.name or "net", list(given), defaults, self.opset)
+        return draft_of(graph, net.name or "net", list(given), defaults, opset)
 
 
 def convert(
@@ -168,25 +172,29 @@ def convert(
     passed_on = set(outputs).difference(written_by(ops))
     doubtful = origins.doubtful(net.op, outside.difference(fed, state, passed_on))
     optional = {n: Declared(x.dtype, x.shape) for n, x in stored.items() if n in doubtful and is_array(x)}
+    declared = declared_inputs(net) if options.dynamic_batch else {}
+    fed = {name: open_sizes.as_declared(x, declared.get(name)) for name, x in fed.items()}
     data = {name: x for name, x in fed.items() if name not in used}
-    batches = {x.shape[:1] for x in data.values()}
+    batches = {job.examples[name].shape[:1] for name in data}
     batched = {name: x for name, x in optional.items() if x.shape[:1] in batches or not data}
 
     def opened(more: Mapping[str, Declared], leading: Mapping[str, int]) -> dict[str, Declared]:
         return open_sizes.with_open_batch(ops, {**data, **more}, leading) if options.dynamic_batch else {}
 
     # Another operator may need a size, or a value, to be fixed. Then less is left open.
-    leading = open_sizes.sample_axes(ops, _rehearsal(fed, stored, set(state))) if options.dynamic_batch else {}
+    leading = open_sizes.sample_axes(ops, _rehearsal(job.examples, stored, set(state))) if options.dynamic_batch else {}
     choices = [
         fed | optional | opened(batched, leading),
         fed | optional | opened({}, {}),
         fixed := fed | opened({}, {}),
     ]
+    if declared:
+        choices.append(fixed := fed)
     for choice, following in itertools.pairwise(choices):
         with contextlib.suppress(ExportError):
             if choice != following and choice != fixed:
-                return job.trace(choice)
-    draft = job.trace(fixed)
+                return job.trace(choice, options.least_opset)
+    draft = job.trace(fixed, options.least_opset)
     if optional:
         listed = ", ".join(f"'{name}'" for name in optional)
         message = f"the ONNX model holds {listed} as constants, since it cannot take them all as inputs"

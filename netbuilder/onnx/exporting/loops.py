@@ -26,6 +26,8 @@ def _alike(x: Value, other: Value) -> Value:
 
 def branch(condition: Value, then: Callable[[], list[Value]], otherwise: Callable[[], list[Value]]) -> list[Value]:
     test, graphs = t.scalar(condition, bool), []
+    if test.known is not None:
+        return then() if test.known else otherwise()
     for body in (then, otherwise):
         with recording() as graph:
             graph.outputs = body()

@@ -8,15 +8,15 @@ import numpy as np
 
 from netbuilder.graph.references import as_list
 from netbuilder.onnx.exporting import boundary, weights
-from netbuilder.onnx.exporting.boundary import Declared
-from netbuilder.onnx.exporting.conversion import DEFAULT_OPSET, ExportError, Options, convert
+from netbuilder.onnx.exporting.conversion import ExportError, Options, convert
 from netbuilder.onnx.exporting.placeholders import Origins
 from netbuilder.onnx.exporting.saving import save
-from netbuilder.onnx.exporting.translation import has_rule
+from netbuilder.onnx.exporting.translation import has_form
 from operators.core.arrays import is_array
 from operators.core.errors import nearest
 from operators.core.files.atomic import FilePath
 from operators.core.nets import backward_slice, inner_ops, switch_to_test
+from operators.core.nets.declarations import Declared, declared_inputs
 from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 from workspace.graph.protos import as_proto, blob_name
@@ -24,7 +24,7 @@ from workspace.graph.protos import as_proto, blob_name
 
 def exportable_operators() -> list[str]:
     """The operators that have an ONNX form. A few lack one for some arguments or element types."""
-    return sorted(filter(has_rule, catalogue()))
+    return sorted(filter(has_form, catalogue()))
 
 
 def _free_softmax_of_labels(net: NetDef) -> None:
@@ -58,16 +58,18 @@ def _data_inputs(net: NetDef, origins: Origins) -> list[str]:
     return sorted(origins.inputs(net.op, backward_slice(net.op, set(outputs), into_sub_nets=True).needs))
 
 
-def _declare(name: str, example: Any) -> Declared:
+def _declare(name: str, example: Any, declared: Declared | None) -> Declared:
     held: Any = weights.from_workspace([name]).get(name)
     example = held if example is None else example
     if is_array(example):
         return boundary.declared(name, example.dtype, example.shape)
+    if example is None and declared is not None:
+        return declared
     if not isinstance(example, (tuple, list)):
         raise ExportError(f"the shape of the input '{name}' is not known: feed it, or give it in `inputs`")
     if len(example) == 2 and isinstance(example[1], (tuple, list)):
         return boundary.declared(name, *example)
-    return boundary.declared(name, held.dtype if is_array(held) else np.float32, example)
+    return boundary.declared(name, getattr(held if is_array(held) else declared, "dtype", np.float32), example)
 
 
 def export(
@@ -78,7 +80,7 @@ def export(
     *,
     training: bool = False,
     init_net: Any = None,
-    opset: int = DEFAULT_OPSET,
+    opset: int | None = None,
     dynamic_batch: bool = True,
     external_data: bool = False,
 ) -> None:
@@ -88,6 +90,7 @@ def export(
     Only what `outputs` depend on is exported, with Dropout and SpatialBN in test mode. With `training`, the file
     holds one whole step instead: each blob that it overwrites is an input, and the output `<name>_updated`.
     Weights that an `init_net` makes come from there. They go to a second file past 2 GB, or with `external_data`.
+    The `opset` is 17, or the oldest after it that has what the net needs.
     """
     options, net = Options(opset, dynamic_batch, training), copy.deepcopy(as_proto(model, NetDef))
     init_net = None if init_net is None else as_proto(init_net, NetDef)
@@ -107,5 +110,5 @@ def export(
     for name in examples.keys() - read:
         raise ExportError(f"no operator of net '{net.name}' reads the input '{name}'.{nearest(name, read)}")
     _cut_at(net.op, examples)
-    declared = {name: _declare(name, example) for name, example in examples.items()}
+    declared = {name: _declare(name, example, declared_inputs(net).get(name)) for name, example in examples.items()}
     save(convert(net, init_net, declared, origins, options), path, external_data)

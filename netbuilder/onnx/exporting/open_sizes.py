@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 
-from netbuilder.onnx.exporting.boundary import Declared, lists_of_sizes
+from netbuilder.onnx.exporting.boundary import lists_of_sizes
 from netbuilder.onnx.exporting.rules import all_rules
 from operators.core.errors import NetError
 from operators.core.nets import argument, backward_slice, has_sub_nets
+from operators.core.nets.declarations import Declared
 from operators.core.types import Shape
 from operators.proto.caffe2_pb2 import OperatorDef
 from workspace.graph.nodes import decode_operator
@@ -49,6 +50,14 @@ def sample_axes(ops: Sequence[OperatorDef], rehearsal: Inference) -> dict[str, i
             if len(after) > len(samples.get(name, ())) and shape[: len(after)] == after:
                 samples[name] = after
     return {name: len(sizes) for name, sizes in samples.items() if len(sizes) > 1}
+
+
+def as_declared(given: Declared, declared: Declared | None) -> Declared:
+    """Opens the sizes that the net declares open, and those of which the example shows that they may differ."""
+    if declared is None or len(declared.shape) != len(given.shape) or not all(isinstance(n, int) for n in given.shape):
+        return given
+    sizes = zip(declared.shape, given.shape)
+    return Declared(given.dtype, tuple(None if isinstance(own, int) and own != size else own for own, size in sizes))
 
 
 def with_open_batch(

@@ -9,8 +9,6 @@ from onnx import helper, numpy_helper
 from netbuilder.onnx.exporting.tracing import Graph, Node, Value, type_of
 from operators.core.types import Array
 
-# The oldest format that holds each opset, so that older runtimes read the file.
-IR_VERSIONS = {17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
 LARGEST_MESSAGE = 2**31 - 2**20  # protobuf's limit, with room to spare
 PRODUCER = "netbuilder"
 
@@ -102,10 +100,7 @@ def draft_of(graph: Graph, name: str, outputs: Sequence[str], defaults: Mapping[
     _prune(graph, set())
     writer = _Writer([*(str(value.label) for value in graph.inputs), *outputs])
     writer.names.update({value: str(value.label) for value in graph.inputs})
-    model = helper.make_model(
-        writer.graph(graph, name, outputs),
-        producer_name=PRODUCER,
-        opset_imports=[helper.make_opsetid("", opset)],
-        ir_version=IR_VERSIONS[opset],
-    )
+    imports = [helper.make_opsetid("", opset)]
+    model = helper.make_model(writer.graph(graph, name, outputs), producer_name=PRODUCER, opset_imports=imports)
+    model.ir_version = helper.find_min_ir_version_for(imports)  # so that older runtimes read the file
     return Draft(model, {**defaults, **writer.arrays})

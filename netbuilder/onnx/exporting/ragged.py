@@ -4,7 +4,7 @@ import numpy as np
 
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
-from netbuilder.onnx.exporting.tracing import Size, Value, emit, emit_many
+from netbuilder.onnx.exporting.tracing import Size, Value, current_opset, emit, emit_many
 
 
 def scatter_rows(table: Value, ids: Value, rows: Value, reduction: str = "none") -> Value:
@@ -20,6 +20,14 @@ def scatter_rows(table: Value, ids: Value, rows: Value, reduction: str = "none")
 
 def segment_sum(rows: Value, ids: Value, segments: Size) -> Value:
     return scatter_rows(t.full([segments, *rows.dims[1:]], 0, rows.dtype), ids, rows, "add")
+
+
+def segment_max(rows: Value, ids: Value, segments: Size) -> Value:
+    """For ids that do not fall. An empty segment gives -inf."""
+    if current_opset() >= 18:
+        return scatter_rows(t.full([segments, *rows.dims[1:]], -np.inf, rows.dtype), ids, rows, "max")
+    lengths = occurrences(ids, segments)  # no scatter takes a maximum yet
+    return t.reduce("ReduceMax", packed(lengths, rows, largest(lengths, 1), -np.inf)[0], 1)
 
 
 def occurrences(ids: Value, segments: Size) -> Value:

@@ -7,10 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from netbuilder.onnx.exporting.arithmetic import cast
-from netbuilder.onnx.exporting.tracing import Dim, Size, Unsupported, Value, constant, current_opset, emit, emit_many
+from netbuilder.onnx.exporting.arithmetic import cast, widened
+from netbuilder.onnx.exporting.tracing import (
+    Dim,
+    Size,
+    Unsupported,
+    Value,
+    as_value,
+    constant,
+    current_opset,
+    emit,
+    emit_many,
+)
 
 END = np.iinfo(np.int64).max
+
+
+def _holding(y: Value, sizes: list[Size] | None) -> Value:
+    """Follows sizes through the nets that put shapes together, so that those which are fixed stay known."""
+    if sizes is not None and all(isinstance(size, int) for size in sizes):
+        return constant(np.reshape(sizes, [fixed(size, "a shape's length") for size in y.shape]), y.dtype)
+    y.sizes = y.sizes or sizes
+    return y
 
 
 def fixed(size: "Size | Dim", what: str) -> int:
@@ -35,7 +53,8 @@ def shape_from(sizes: Iterable[Size]) -> list[Dim | None]:
 def vector(sizes: Sequence[Size]) -> Value:
     if all(isinstance(size, int) for size in sizes):
         return constant(sizes, np.int64)
-    joined = emit("Concat", *([size] if isinstance(size, int) else size for size in sizes), axis=0)
+    parts = [as_value([size]) if isinstance(size, int) else size for size in sizes]
+    joined = emit("Concat", *parts, axis=0) if parts[1:] else parts[0]
     joined.sizes = list(sizes)
     return joined
 
@@ -72,7 +91,7 @@ def reshape(x: Value, sizes: Sequence[Size]) -> Value:
         return constant(x.known.reshape(numbers))
     if len(numbers) == len(sizes) - 1 and 0 not in numbers:
         return emit("Reshape", x, [size if isinstance(size, int) else -1 for size in sizes], shape=shape)
-    return emit("Reshape", x, vector(sizes), allowzero=1, shape=shape)
+    return _holding(emit("Reshape", x, vector(sizes), allowzero=1, shape=shape), x.sizes)
 
 
 def like(x: Value, other: Value) -> Value:
@@ -90,12 +109,14 @@ def matrix(x: Value, axis: int = 1) -> Value:
 def unsqueeze(x: Value, *axes: int) -> Value:
     if x.known is not None:
         return constant(np.expand_dims(x.known, axes))
-    return emit("Unsqueeze", x, list(axes)) if axes else x
+    return _holding(emit("Unsqueeze", x, list(axes)), x.sizes) if axes else x
 
 
 def squeeze(x: Value, *axes: int) -> Value:
     shape = [dim for axis, dim in enumerate(x.shape) if axis not in axes and axis - x.ndim not in axes]
-    return emit("Squeeze", x, list(axes), shape=shape) if axes else x
+    if x.known is not None:
+        return constant(x.known.squeeze(axes))
+    return _holding(emit("Squeeze", x, list(axes), shape=shape), x.sizes) if axes else x
 
 
 def along(x: Value, other: Value, axis: int = 0) -> Value:
@@ -140,8 +161,7 @@ def part(x: Value, axis: int, start: Size, stop: Size) -> Value:
         return constant(x.known[(slice(None),) * axis + (slice(start, stop),)])
     size = len(range(length)[start:stop]) if isinstance(length, int) else None
     y = emit("Slice", x, [start], [stop], [axis], shape=[*x.shape[:axis], size, *x.shape[axis + 1 :]])
-    y.sizes = x.sizes and x.sizes[start:stop]
-    return y
+    return _holding(y, x.sizes[start:stop] if x.sizes and x.ndim == 1 else None)
 
 
 def equal_parts(x: Value, axis: int, parts: int) -> list[Value]:
@@ -156,7 +176,10 @@ def as_indices(x: Value) -> Value:
 def take(x: Value, indices: Any, axis: int = 0) -> Value:
     if x.dtype == object and x.ndim > 1:  # onnxruntime copies only the first string of each slice
         return take(flat(x), take(like(arange(count(x)), x), indices, axis))
-    return emit("Gather", x, as_indices(indices) if isinstance(indices, Value) else indices, axis=axis)
+    ids = as_indices(as_value(indices))
+    y = emit("Gather", x, ids, axis=axis)
+    is_listed = x.sizes and x.ndim == 1 and ids.known is not None and ids.ndim < 2
+    return _holding(y, [sizes_in(x)[i] for i in sizes_in(ids)] if is_listed else None)
 
 
 def compress(x: Value, mask: Value) -> Value:
@@ -190,13 +213,18 @@ def pad(x: Value, before: Sequence[Size], after: Sequence[Size], element: float 
 
 
 def cumsum(x: Value, axis: int = 0, exclusive: bool = False) -> Value:
-    return emit("CumSum", x, np.int64(axis), exclusive=int(exclusive))
+    return cast(emit("CumSum", widened(x), np.int64(axis), exclusive=int(exclusive)), x.dtype)
+
+
+def matmul(a: Value, b: Value) -> Value:
+    return cast(emit("MatMul", widened(a), widened(b)), a.dtype)
 
 
 def top(x: Value, k: Size, axis: int) -> list[Value]:
     """The k largest along an axis, and their positions. Of equal ones the earlier comes first."""
     shape = [*x.shape[:axis], *shape_from([k]), *x.shape[axis + 1 :]]
-    return emit_many("TopK", 2, x, vector([k]), axis=axis, shapes=[shape, shape])
+    values, places = emit_many("TopK", 2, widened(x), vector([k]), axis=axis, shapes=[shape, shape])
+    return [cast(values, x.dtype), places]
 
 
 def _axes(x: Value, axes: int | Iterable[int] | None) -> list[int]:
@@ -206,6 +234,8 @@ def _axes(x: Value, axes: int | Iterable[int] | None) -> list[int]:
 def reduce(kind: str, x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:
     if not (listed := _axes(x, axes)):
         return x
+    if widened(x) is not x:
+        return cast(reduce(kind, widened(x), axes, keepdims), x.dtype)
     if kind == "ReduceSum" or current_opset() >= 18:
         return emit(kind, x, listed, keepdims=int(keepdims))
     return emit(kind, x, axes=listed, keepdims=int(keepdims))

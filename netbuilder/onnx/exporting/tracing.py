@@ -24,7 +24,7 @@ _SMALL = 64  # shape inference is shown the values of constants up to this size,
 _RANDOM = ("RandomNormalLike", "RandomUniformLike")
 _numbers = itertools.count()
 
-# numpy's functions that accept a Value, so that rules read as formulas and can trace a reference kernel.
+# numpy's functions that accept a Value, so that rules read as formulas.
 FUNCTIONS: dict[Any, Callable[..., "Value"]] = {}
 
 
@@ -33,6 +33,12 @@ _Untyped: Any = object  # numpy's stubs do not know that its functions dispatch,
 
 class Unsupported(BadInput):
     """ONNX cannot express an operator as it is used here."""
+
+
+class NeedsOpset(Unsupported):
+    def __init__(self, least: int, what: str) -> None:
+        super().__init__(f"{what} needs opset {least} or later")
+        self.least = least
 
 
 def _operator(function: Any, reflected: bool = False) -> Callable[[Any, Any], "Value"]:
@@ -99,6 +105,12 @@ class Value(_Untyped):
         return FUNCTIONS[function](*inputs, **keywords)
 
 
+def named_size(size: Value) -> Value:
+    """Notes that a vector of one element holds a size, which is then the same wherever it appears in a shape."""
+    size.measures = size.measures or f"{UNNAMED}{next(_numbers)}"
+    return size
+
+
 @dataclass(eq=False)
 class Node:
     kind: str
@@ -144,7 +156,7 @@ def current_opset() -> int:
 
 def need_opset(least: int, what: str) -> None:
     if current_opset() < least:
-        raise Unsupported(f"{what} needs opset {least} or later")
+        raise NeedsOpset(least, what)
 
 
 def check_text(array: Array | None) -> None:

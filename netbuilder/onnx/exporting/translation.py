@@ -1,14 +1,17 @@
 """Follows a net's operators through their rules, and collects everything that cannot be exported."""
 
 import dataclasses
+import fnmatch
 import math
 from collections.abc import Sequence, Set
 
 import numpy as np
 
 from netbuilder.onnx.exporting.blocks import BLOCKS, Blobs
+from netbuilder.onnx.exporting.kernels import Refused, is_traceable, traced_form
 from netbuilder.onnx.exporting.rules import all_rules
-from netbuilder.onnx.exporting.tracing import Unsupported, Value, check_text, constant
+from netbuilder.onnx.exporting.rules.by_kernel import UNTRACEABLE
+from netbuilder.onnx.exporting.tracing import NeedsOpset, Unsupported, Value, check_text, constant
 from operators.core.arrays import is_array, placeholder
 from operators.core.errors import BadInput, NetError, OperatorError
 from operators.core.nets import backward_slice, inner_ops, written_by
@@ -24,8 +27,13 @@ _WORTH_STORING = 1024  # elements of a constant that could also be computed in t
 _FAILED = Value(bool, [])  # a blob that an operator with a problem should have made
 
 
-def has_rule(kind: str) -> bool:
-    return kind in all_rules() or kind in BLOCKS
+def has_form(kind: str) -> bool:
+    is_untraceable = any(fnmatch.fnmatchcase(kind, pattern) for pattern in UNTRACEABLE.split())
+    return kind in all_rules() or (_may_have_form(kind) and not is_untraceable)
+
+
+def _may_have_form(kind: str) -> bool:
+    return kind in all_rules() or kind in BLOCKS or (kind in catalogue() and is_traceable(catalogue()[kind]))
 
 
 class Translation:
@@ -34,6 +42,7 @@ class Translation:
     def __init__(self, rehearsal: Inference) -> None:
         self.problems: dict[str, dict[str, None]] = {}  # for each problem, the operators that have it
         self._rehearsal = rehearsal
+        self.least_opset = 0  # that some operator has asked for
         self._depth = 0
 
     def report(self, subject: str, problem: str) -> None:
@@ -52,6 +61,8 @@ class Translation:
             except _Reported:
                 pass
             except NetError as problem:
+                if isinstance(problem, NeedsOpset):
+                    self.least_opset = max(self.least_opset, problem.least)
                 text = str(problem).splitlines()[0]
                 self.report(_title(op), text.partition(": ")[2] if isinstance(problem, OperatorError) else text)
             self._report_missing_rules(inner_ops(op))
@@ -69,13 +80,16 @@ class Translation:
 
     def _report_missing_rules(self, ops: Sequence[OperatorDef]) -> None:
         for op in ops:
-            if not has_rule(op.type) and op.type != "CreateScope" and op.output:
+            is_reported = any(_title(op) in subjects for subjects in self.problems.values())
+            if not (has_form(op.type) or is_reported) and op.type != "CreateScope" and op.output:
                 self.report(_title(op), _no_rule(op.type))
             self._report_missing_rules(inner_ops(op))
 
     def _translate(self, op: OperatorDef, wanted: Set[str], blobs: Blobs) -> bool:
         """False if an earlier problem leaves nothing to go on."""
-        node = self._rehearsed(op)
+        node, refusal = self._rehearsed(op)
+        if refusal and op.type in all_rules():
+            raise OperatorError(refusal)
         if op.type in BLOCKS:
             if any(blobs.get(name) is _FAILED for name in op.input):
                 return False
@@ -86,20 +100,27 @@ class Translation:
             check_text(None if value is None else value.known)
         results = _folded(node, inputs)
         if results is None:
-            if not has_rule(op.type):
+            if not _may_have_form(op.type):
                 raise Unsupported(_no_rule(op.type))
             if any(value is _FAILED for value in inputs):
                 return False
-            results = _by_rule(node, inputs)
+            try:
+                results = _form(node, inputs, wanted)
+            except Refused as problem:  # the rehearsal's zeros may be at fault alone, but it names the blobs
+                raise OperatorError(refusal) if refusal else problem from None
         for position, name in enumerate(op.output):
             result = results[position] if position < len(results) else None
             if result is None and name in wanted:
                 raise Unsupported(f"ONNX cannot give its output {position}")
+            example = None if self._depth else self._rehearsal.blobs.get(name)
+            if result is not None and example is not None and example.ndim != result.ndim and name in wanted:
+                raise Unsupported("the number of axes of its result depends on the run")
             blobs[name] = result
         return True
 
-    def _rehearsed(self, op: OperatorDef) -> Node:
-        rehearsal, outermost = self._rehearsal, not self._depth
+    def _rehearsed(self, op: OperatorDef) -> tuple[Node, str]:
+        """With the reason for which it refuses the examples, if it does."""
+        rehearsal, outermost, refusal = self._rehearsal, not self._depth, ""
         try:
             node = decode_operator(op)
             if outermost and op.type not in BLOCKS:
@@ -111,8 +132,8 @@ class Translation:
             _forget(rehearsal, op)
         elif outermost and (reason := rehearsal.unknown.get(op.output[0], "")).startswith(str(node)):
             _forget(rehearsal, op)
-            raise OperatorError(reason)
-        return dataclasses.replace(node, gpu=None)
+            refusal = reason
+        return dataclasses.replace(node, gpu=None), refusal
 
 
 class _Reported(Exception):
@@ -131,10 +152,13 @@ def _title(op: OperatorDef) -> str:
 
 
 def _no_rule(kind: str) -> str:
-    return f"{kind} has no ONNX form" if kind in catalogue() else unknown_operator(kind)
+    if (operator := catalogue().get(kind)) is None:
+        return unknown_operator(kind)
+    advice = "" if operator.is_built_in or operator.traced else ", because it is declared without traced=True"
+    return f"{kind} has no ONNX form{advice}"
 
 
-def _by_rule(node: Node, inputs: Sequence[Value | None]) -> list[Value | None]:
+def _form(node: Node, inputs: Sequence[Value | None], wanted: Set[str]) -> list[Value | None]:
     operator = node.operator
     for name, value in zip(node.inputs, inputs):
         if value is None and (operator.name, name) != ("AtomicIter", node.inputs[0]):
@@ -144,7 +168,11 @@ def _by_rule(node: Node, inputs: Sequence[Value | None]) -> list[Value | None]:
         operator.schema.check_inputs(examples)
     except BadInput as problem:
         raise node.error(problem, examples) from None
-    return all_rules()[operator.name](inputs, node.keywords, len(node.outputs))
+    rule = all_rules().get(operator.name)
+    results = [] if rule is None else rule(inputs, node.keywords, len(node.outputs))
+    if not wanted.isdisjoint(node.outputs[len(results) :]):
+        results += traced_form(node, inputs)[len(results) :]
+    return list(results)
 
 
 def _folded(node: Node, inputs: Sequence[Value | None]) -> list[Value | None] | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import onnx
 
 from netbuilder.onnx.importing import functions, growth
@@ -15,6 +16,7 @@ from netbuilder.onnx.importing.element_types import (
     carried,
     carrier,
     elem_type_of,
+    feedable,
     read_sparse_tensor,
     read_tensor,
 )
@@ -25,6 +27,7 @@ from netbuilder.onnx.importing.program import Body, Op, Value
 from netbuilder.onnx.importing.registry import find_rule
 from netbuilder.onnx.importing.support import schema_of, unsupported_operators
 from operators import Array, BadInput, NetError
+from operators.core.nets.declarations import declare_input
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 
 _MOST_AXES = 64  # numpy's limit; each Gather of a tensor by itself would double them
@@ -191,6 +194,9 @@ class Translation:
         body = Body(scope.ops, list(self.inputs.values()), self.outputs)
         self._writer = NetWriter(scope.values, device)
         self.predict_net = self._writer.net(body, (graph.name or "model") + "_predict")
+        for info in graph.input:
+            if info.name in self.inputs and info.type.tensor_type.HasField("shape"):
+                _declare(self.predict_net, info)
         self.constants = {value.name: value for value in body.captured()}
         self.defaults = {info.name for info in graph.input} - self.inputs.keys()  # initializers that a caller may feed
 
@@ -208,6 +214,14 @@ def _input(info: onnx.ValueInfoProto) -> Value:
     except BadInput as problem:
         raise BadInput(f"the input '{info.name}': {problem}") from None
     return value
+
+
+def _declare(net: NetDef, info: onnx.ValueInfoProto) -> None:
+    """So that an export leaves the same axes free. Some exporters write "?" or -1 for any size."""
+    tensor = info.type.tensor_type
+    sizes = (dim.dim_value if dim.HasField("dim_value") else dim.dim_param for dim in tensor.shape.dim)
+    shape = [None if str(size) in ("", "?", "-1", "None") else size for size in sizes]
+    declare_input(net, info.name, feedable(np.empty(0, carrier(tensor.elem_type))).dtype, shape)
 
 
 def _output(name: str, value: Value, scope: Scope) -> Value:

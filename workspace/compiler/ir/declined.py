@@ -11,6 +11,15 @@ class NotYetComputed(Declined):
     """The operator needs a value before the native call that makes it. It can begin the next call."""
 
 
+class Misfit(Declined, ValueError):
+    """numpy would refuse these shapes."""
+
+
+def fit(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Misfit(otherwise)
+
+
 def need(condition: object, otherwise: str) -> None:
     if not condition:
         raise Declined(otherwise)

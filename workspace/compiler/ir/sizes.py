@@ -40,6 +40,13 @@ class Facts:
     def symbol(self, name: str, hint: int) -> "Size":
         return Size({(Atom(name, hint, LEAST_SYMBOL),): 1}, self)
 
+    def decide(self, difference: "Size", test: Callable[[int, int], bool], spelling: str) -> bool:
+        """Compares a size with 0."""
+        answer = test(difference.hint, 0)
+        if not has_one_sign(difference):
+            self.guards[f"{'' if answer else 'not '}{difference.text}{spelling}0"] = None
+        return answer
+
 
 def _terms(x: Dim) -> Terms:
     return x.terms if isinstance(x, Size) else {(): int(x)} if x else {}
@@ -164,10 +171,7 @@ class Size(StandIn):
 
     def _sign_is(self, test: Callable[[int, int], bool], spelling: str, other: Dim) -> bool:
         difference = self - other
-        answer = test(hint(difference), 0)
-        if isinstance(difference, Size) and not (_is_positive(difference) or _is_positive(-difference)):
-            self.facts.guards[f"{'' if answer else 'not '}{difference.text}{spelling}0"] = None
-        return answer
+        return self.facts.decide(difference, test, spelling) if isinstance(difference, Size) else test(difference, 0)
 
     @_on_sizes
     def __eq__(self, other: Dim) -> bool:
@@ -206,6 +210,10 @@ def _is_positive(size: Dim) -> bool:
     if any(factor < 0 for atoms, factor in terms.items() if atoms):
         return False
     return sum(factor * math.prod(atom.least for atom in atoms) for atoms, factor in terms.items()) > 0
+
+
+def has_one_sign(size: Dim) -> bool:
+    return _is_positive(size) or _is_positive(-size)
 
 
 def most_for(size: int) -> int:

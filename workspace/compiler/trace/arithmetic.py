@@ -1,5 +1,6 @@
 """numpy's maps, reductions and products, on stand-ins. Every dtype comes from numpy's own rules."""
 
+import inspect
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike
 from operators.core.arrays import broadcast_shapes
 from operators.core.primitives import matmul, matmul_keeping_ties, multiply_add
 from operators.math.functions import erf
-from workspace.compiler.ir.declined import SIZED_BY_VALUES, need
+from workspace.compiler.ir.declined import SIZED_BY_VALUES, fit, need
 from workspace.compiler.ir.functions import COSTS, ONLY_OF_FLOATS, ONLY_OF_INTEGERS
 from workspace.compiler.ir.graph import Node
 from workspace.compiler.ir.sizes import Size, same
@@ -98,6 +99,11 @@ def _(xp: Recorder, ufunc: np.ufunc, *given: Any, out: tuple[Any, ...] = (), dty
     return out[0]
 
 
+@traces(broadcast_shapes)
+def _(xp: Recorder, *shapes: Any) -> Any:
+    return inspect.unwrap(broadcast_shapes)(*shapes)
+
+
 @traces(erf)
 def _(xp: Recorder, x: Tensor) -> Tensor:
     return _mapped(xp, "erf", [x.node], x.dtype)
@@ -114,7 +120,7 @@ def _(xp: Recorder, x: Any, dtype: DTypeLike) -> Tensor:
     new, graph = np.dtype(dtype), xp.graph
     need("b" not in (x.dtype.kind, new.kind), "it views the bytes of bools")
     count, rest = divmod(x.shape[-1] * x.itemsize, new.itemsize) if x.ndim else (1, x.itemsize != new.itemsize)
-    need(rest == 0, "it refuses its input")
+    fit(rest == 0, "it refuses its input")
 
     def forward(node: Node) -> Node:
         old: Any = xp.tensor(node)
@@ -202,7 +208,7 @@ def _(xp: Recorder, x: Any, axis: Any = None, dtype: Any = None, *, keepdims: bo
 @traces(matmul, matmul_keeping_ties)
 def _product(xp: Recorder, left: Any, right: Any) -> Tensor:
     a, b, graph = xp.lift(left), xp.lift(right), xp.graph
-    need(a.ndim and b.ndim and a.shape[-1] == b.shape[max(b.ndim - 2, 0)], "its matrices do not fit together")
+    fit(a.ndim and b.ndim and a.shape[-1] == b.shape[max(b.ndim - 2, 0)], "its matrices do not fit together")
     if b.ndim == 1:
         return _product(xp, a, b[:, None])[..., 0]
     if a.ndim == 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 from operators.core.primitives import matmul
 from operators.interchange.products import contract
-from workspace.compiler.ir.declined import need
+from workspace.compiler.ir.declined import fit
 from workspace.compiler.ir.graph import Along
 from workspace.compiler.ir.sizes import Dim
 from workspace.compiler.trace.recorder import Recorder, traces
@@ -43,12 +43,12 @@ def _multiplied(a: _Factor, b: _Factor, kept: set[str], sizes: Mapping[str, Dim]
 def _(xp: Recorder, terms: Sequence[str], result: str, *operands: Any) -> Any:
     sizes: dict[str, Dim] = {}
     for term, x in zip(terms, operands):
-        need(len(term) == x.ndim and all(map(str.isalpha, term)), "it refuses its input")
+        fit(len(term) == x.ndim and all(map(str.isalpha, term)), "it refuses its input")
         for letter, size in zip(term, x.shape):
             fits = size == x.shape[term.index(letter)] and (size == 1 or sizes.get(letter, 1) in (1, size))
-            need(fits, "it refuses its input")
+            fit(fits, "it refuses its input")
             sizes[letter] = sizes.get(letter, 1) if size == 1 else size
-    need(len(set(result) & set(sizes)) == len(result), "it refuses its input")
+    fit(len(set(result) & set(sizes)) == len(result), "it refuses its input")
     factors, dtype = list[_Factor](), np.result_type(*(x.dtype for x in operands))
     for term, x in zip(terms, operands):
         letters, node = "".join(dict.fromkeys(term)), xp.asarray(x, dtype).node

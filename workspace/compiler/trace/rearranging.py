@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from operators.core.arrays import broadcast_shapes, from_sizes, placeholder
 from operators.core.primitives import assign_rows
 from operators.optim.rules import update_rows
-from workspace.compiler.ir.declined import SIZED_BY_VALUES, need
+from workspace.compiler.ir.declined import SIZED_BY_VALUES, fit, need
 from workspace.compiler.ir.graph import Along, Node
 from workspace.compiler.ir.sizes import Dim, Dims, Size, hint
 from workspace.compiler.trace.recorder import Recorder, traces
@@ -59,7 +59,7 @@ def _sliced(xp: Recorder, x: Tensor, items: Sequence[Any]) -> Tensor:
             alongs.append(Along(start, ((len(shape), step),)))
             shape.append(count)
         else:
-            need(not isinstance(item, (bool, np.bool_)) and -size <= item < size, "an index is out of range")
+            fit(not isinstance(item, (bool, np.bool_)) and -size <= item < size, "an index is out of range")
             (start,), count, step = as_shape([item + size if item < 0 else item]), 1, 1
             alongs.append(Along(start))
         inner.append(count)
@@ -89,7 +89,7 @@ def _in_range(xp: Recorder, given: Any, size: Dim) -> Node:
     need(ids.dtype.kind in "iu", SIZED_BY_VALUES)
     if (bound := checked_against(xp, ids.node)) is not None and bound <= size:
         return ids.node
-    need(size > 0 or ids.size == 0, "an index is out of range")
+    fit(size > 0 or ids.size == 0, "an index is out of range")
     ids = ids.astype(np.int64)
     xp.check(((ids >= -size) & (ids < size)).node, is_error=True)
     return xp.where(ids < 0, ids + size, ids).node
@@ -118,7 +118,7 @@ def _item(xp: Recorder, x: Tensor, index: Any) -> Tensor:
 def _fitted(xp: Recorder, value: Any, shape: Dims, dtype: np.dtype[Any]) -> Node:
     node = xp.asarray(value, dtype).node
     node = xp.graph.reshape(node, node.shape[max(len(node.shape) - len(shape), 0) :]) if node.size != 0 else node
-    need(broadcast_shapes(node.shape, shape) == shape, "it writes a value of another shape")
+    fit(broadcast_shapes(node.shape, shape) == shape, "it writes a value of another shape")
     return xp.graph.broadcast(node, shape)
 
 
@@ -163,7 +163,7 @@ def _(xp: Recorder, data: Any, ids: Any, axis: int) -> Tensor:
 
 @traces(np.broadcast_to)
 def _broadcast(xp: Recorder, x: Tensor, shape: Any) -> Tensor:
-    need(broadcast_shapes(x.shape, as_shape(shape)) == as_shape(shape), "it broadcasts to a smaller shape")
+    fit(broadcast_shapes(x.shape, as_shape(shape)) == as_shape(shape), "it broadcasts to a smaller shape")
     return x.viewed(lambda node: xp.graph.broadcast(node, as_shape(shape)))
 
 
@@ -189,7 +189,7 @@ def _joined(xp: Recorder, given: Sequence[Any], axis: int = 0) -> Tensor:
     parts = [xp.lift(x) for x in given]
     dtype, axis = np.result_type(*(x.dtype for x in parts)), normalize_axis_index(axis, parts[0].ndim)
     before, after = parts[0].shape[:axis], parts[0].shape[axis + 1 :]
-    need(all((x.shape[:axis], x.shape[axis + 1 :]) == (before, after) for x in parts), "its parts do not fit together")
+    fit(all((x.shape[:axis], x.shape[axis + 1 :]) == (before, after) for x in parts), "its parts do not fit together")
     starts = list(itertools.accumulate((x.shape[axis] for x in parts), initial=0))
     corners = ([(0, 1)] * axis + [(start, 1)] + [(0, 1)] * len(after) for start in starts)
     pieces = [(x.astype(dtype).node, corner) for x, corner in zip(parts, corners)]

@@ -24,7 +24,7 @@ _MOST_NODES, _NODES_PER_BLOB = 1500, 12  # of one operator; more come from a loo
 _MOST_VIEWS = 16  # of views; indexing recurses through them
 
 
-class _Context(StandIn):
+class TracedContext(StandIn):
     """What a kernel may ask for while it is traced."""
 
     def __init__(self, step: Step, xp: Recorder) -> None:
@@ -127,7 +127,7 @@ class Trace:
         need(all(is_writable(xp.actual[x]) for x in xp.updatable if x in xp.actual), "it updates a read-only tensor")
         grids = (self.output_grids.get(blob, self.input_grids.get(blob)) for blob in step.reads)
         operator.schema.check_inputs(arguments := list(map(on_grid, values, grids)))
-        context = {"context": _Context(step, xp)} if operator.schema.takes_context else {}
+        context = {"context": TracedContext(step, xp)} if operator.schema.takes_context else {}
         returned = operator.kernel(*arguments, **step.node.keywords, **context)
         results: Sequence[Any] = returned if isinstance(returned, tuple) else (returned,)
         need(len(results) >= len(step.writes), "it refuses its input")

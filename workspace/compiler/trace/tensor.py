@@ -10,7 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from operators.core.stand_ins import TracedTensor
-from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, need
+from workspace.compiler.ir.declined import SIZED_BY_VALUES, Declined, fit, need
 from workspace.compiler.ir.graph import Node
 from workspace.compiler.ir.sizes import Dim, Dims, Size
 
@@ -151,7 +151,7 @@ class Tensor(NDArrayOperatorsMixin, TracedTensor):
         shape, graph = list(as_shape(sizes[0] if len(sizes) == 1 else sizes)), self.xp.graph
         if -1 in shape:
             shape[shape.index(-1)] = self.size // -math.prod(shape)
-        need(math.prod(shape) == self.size, "it reshapes to another size")
+        fit(math.prod(shape) == self.size, "it reshapes to another size")
         return self.viewed(lambda x: graph.reshape(x, tuple(shape)), lambda old, new: graph.reshape(new, old.shape))
 
     def ravel(self) -> "Tensor":
@@ -161,7 +161,7 @@ class Tensor(NDArrayOperatorsMixin, TracedTensor):
         return self.ravel().copy()
 
     def squeeze(self, axis: Any = None) -> "Tensor":
-        ones = [i for i, size in enumerate(self.shape) if size == 1]
+        ones = [i for i, size in enumerate(self.shape) if axis is None and size == 1]
         dropped = ones if axis is None else normalize_axis_tuple(axis, self.ndim)
         return self.reshape([size for i, size in enumerate(self.shape) if i not in dropped])
 

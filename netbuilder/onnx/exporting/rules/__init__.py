@@ -1,7 +1,8 @@
-"""What each operator means in ONNX, one module to a family.
+"""The operators that ONNX has one of its own for, or whose kernels cannot be traced, one module to a family.
 
 A rule takes the operator's inputs as traced values, and whichever of the kernel's keywords it names. The keyword
-`outputs` is the number of outputs. It returns one value or several, and None for an output that ONNX cannot give.
+`outputs` is the number of outputs. It returns one value or several. If it gives None, or leaves out an output that is
+wanted, the operator's kernel is traced instead.
 """
 
 import functools
@@ -13,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from netbuilder.onnx.exporting.tracing import Value
-from operators.core.registry import find
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,13 +28,13 @@ class Rule:
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.function).parameters
 
-    def __call__(self, inputs: Sequence[Value | None], keywords: Mapping[str, Any], outputs: int) -> list[Value | None]:
+    def __call__(self, inputs: Sequence[Value | None], keywords: Mapping[str, Any], outputs: int) -> list[Value]:
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values())
         wanted = {name: value for name, value in keywords.items() if takes_all or name in self._parameters}
         if "outputs" in self._parameters:
             wanted["outputs"] = outputs
         results = self.function(*inputs, **wanted)
-        return [results] if isinstance(results, Value) else list(results)
+        return [results] if isinstance(results, Value) else list(results or ())
 
 
 _rules: dict[str, Rule] = {}
@@ -48,10 +48,9 @@ def rule(*names: str, weights: Collection[int] = (), by_sample: bool = False) ->
     return declare
 
 
-def traced(*names: str) -> None:
-    """Declares that these operators' reference kernels, which work element by element, serve as their rules."""
-    for name in names:
-        rule(name)(inspect.unwrap(find(name).kernel))
+def traced(names: str, *, weights: Collection[int] = (), by_sample: bool = False) -> None:
+    """Says what the export must know of operators that need no rule."""
+    _rules.update(dict.fromkeys(names.split(), Rule(lambda *inputs: None, weights, by_sample)))
 
 
 @functools.cache

@@ -1,5 +1,6 @@
-"""Functions of one tensor, element by element, and their gradients."""
+"""Functions of one tensor, element by element."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -7,40 +8,15 @@ import numpy as np
 
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, clip
-from netbuilder.onnx.exporting.rules import rule, traced
-from netbuilder.onnx.exporting.tracing import (
-    Value,
-    current_opset,
-    emit,
-)
+from netbuilder.onnx.exporting.rules import rule
+from netbuilder.onnx.exporting.tracing import Value, current_opset, emit
 from operators.core.arrays import placeholder
 from operators.math.unary import Bounds
 
-_SAME_NAME = """
-    Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor Log Not Reciprocal Relu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt
-    Tan Tanh
-"""
-_WITH_TRACED_GRADIENTS = """
-    Abs Acos Asin Atan Cbrt Clip Cos Cosh Cube Elu Erf HardSigmoid LeakyRelu Logit Reciprocal Relu ReluN Rsqrt Sigmoid
-    Sin Sinh Softplus Softsign Swish Tan Tanh ThresholdedRelu
-"""
+for _name in ("Reciprocal", "Relu", "Sigmoid", "Softplus", "Softsign"):
+    rule(_name)(functools.partial(lambda kind, x: emit(kind, x), _name))
 
-
-def _direct(name: str, kind: str) -> None:
-    rule(name)(lambda x: emit(kind, x))
-
-
-for _name in _SAME_NAME.split():
-    _direct(_name, _name)
-_direct("Negative", "Neg")
-traced("Logit", "ReluN", "ReplaceNaN", "Scale", *(name + "Gradient" for name in _WITH_TRACED_GRADIENTS.split()))
-
-rule("Cbrt")(lambda x: np.sign(x) * abs(x) ** (1 / 3))
-rule("Cube")(lambda x: x * x * x)
-rule("IsNaN")(lambda x: cast(np.isnan(x), np.uint8))
 rule("Mish")(lambda x: x * np.tanh(emit("Softplus", x)))
-rule("Rsqrt")(lambda x: emit("Reciprocal", np.sqrt(x)))
-rule("Sqr")(lambda x: x * x)
 rule("Swish")(lambda x: x * emit("Sigmoid", x))
 rule("Elu")(lambda x, alpha: emit("Elu", x, alpha=alpha))
 rule("HardSigmoid")(lambda x, alpha, beta: emit("HardSigmoid", x, alpha=alpha, beta=beta))
@@ -76,22 +52,9 @@ def prelu(x: Value, slopes: Value, *, order: str) -> Value:
     return emit("PRelu", x, t.along(slopes, x, 1 if order == "NCHW" else x.ndim - 1))
 
 
-@rule("Mod")
-def mod(x: Value, *, divisor: int, sign_follow_divisor: bool) -> Value:
-    wide = cast(x, np.int64)  # onnxruntime's fmod goes through doubles, so the quotient is used instead
-    return cast(
-        wide % divisor if sign_follow_divisor else wide - emit("Div", wide, np.int64(divisor)) * divisor, x.dtype
-    )
-
-
 @rule("Dropout")
 def dropout(x: Value, *, ratio: float, is_test: bool) -> Sequence[Value]:
     if is_test:
         return x, t.full(x.dims, True, bool)
     mask = emit("RandomUniformLike", cast(x, np.float32)) >= ratio
     return x * (1 / (1 - ratio)) * cast(mask, x.dtype), mask
-
-
-@rule("DropoutGrad")
-def dropout_gradient(dy: Value, mask: Value | None = None, *, ratio: float, is_test: bool) -> Value:
-    return dy if is_test or mask is None else dy * (1 / (1 - ratio)) * cast(t.like(mask, dy), dy.dtype)

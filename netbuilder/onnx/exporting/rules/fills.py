@@ -1,22 +1,15 @@
 """Tensors made from constants, ranges and random numbers."""
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from netbuilder.onnx.exporting import tensors as t
-from netbuilder.onnx.exporting.arithmetic import cast, where
+from netbuilder.onnx.exporting.arithmetic import cast
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import (
-    Size,
-    Value,
-    constant,
-    emit,
-)
+from netbuilder.onnx.exporting.tracing import Size, Value, constant, emit
 from operators.core.checks import require
 from operators.core.registry import find
 from operators.core.types import Ints
@@ -56,9 +49,6 @@ def constant_fill(
     return t.expand(element if source is None else t.reshape(source, []), _sizes(extent, like))
 
 
-rule("Float16ConstantFill")(lambda shape, value: t.full(shape, value, np.float16))
-
-
 def _declare_given(name: str) -> None:
     @rule(name)
     def given(like: Value | None = None, *, extent: Extent, values: Any, dtype: int | None) -> Value:
@@ -69,26 +59,6 @@ def _declare_given(name: str) -> None:
 
 for _kind in ("", "Bool", "Double", "Int", "Int16", "Int64", "String"):
     _declare_given(f"GivenTensor{_kind}Fill")
-
-
-@rule("GivenTensorByteStringToUInt8Fill")
-def byte_string_fill(like: Value | None = None, *, extent: Extent, values: Any) -> Value:
-    text = as_elements(values, object, "values")[0]
-    return t.reshape(constant(np.frombuffer(text, np.uint8)), _sizes(extent, like))
-
-
-@rule("DiagonalFill")
-def diagonal_fill(like: Value | None = None, *, extent: Extent, value: Any, dtype: int | None) -> Value:
-    sizes, element = _sizes(extent, like), _element(value, dtype)
-    first, *others = (t.unsqueeze(t.arange(n), *range(1, len(sizes) - axis)) for axis, n in enumerate(sizes))
-    on_diagonal = functools.reduce(operator.and_, (first == other for other in others))
-    return where(on_diagonal, element, _element(None, element.dtype))
-
-
-@rule("RangeFill")
-def range_fill(like: Value | None = None, *, extent: Extent) -> Value:
-    sizes = _sizes(extent, like)
-    return t.reshape(cast(t.arange(math.prod(sizes)), np.float32), sizes)
 
 
 @rule("Range")

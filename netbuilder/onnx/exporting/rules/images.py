@@ -8,11 +8,7 @@ from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, clip
 from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.rules.windows import channels_first, in_order
-from netbuilder.onnx.exporting.tracing import (
-    Value,
-    constant,
-    emit,
-)
+from netbuilder.onnx.exporting.tracing import Value, constant, emit
 from operators.vision.borders import Border
 from operators.vision.regions import Bins, SampledBins
 
@@ -29,11 +25,6 @@ def pad_image(x: Value, *, border: Border, value: float) -> Value:
         size = t.fixed(image.shape[axis], "the size of the images")
         image = t.take(image, border.sources(np.empty(0), size, first, last), axis)
     return in_order(image, border.order)
-
-
-@rule("IntegralImage")
-def integral_image(x: Value) -> Value:
-    return t.pad(t.cumsum(t.cumsum(x, 3), 2), [1, 1], [0, 0])
 
 
 def resized(x: Value, scales: Value, order: str, linear: bool = False) -> Value:

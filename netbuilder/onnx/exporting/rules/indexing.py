@@ -1,7 +1,5 @@
 """Picking, writing and finding elements."""
 
-import functools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,12 +9,7 @@ from netbuilder.onnx.exporting import ragged
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import (
-    Value,
-    constant,
-    emit,
-    need_opset,
-)
+from netbuilder.onnx.exporting.tracing import Value, constant, emit, need_opset
 from operators.tensor.fills import as_elements
 
 
@@ -35,17 +28,6 @@ def _row_numbers(data: Value, picks: Value, axis: int) -> Value:
     return t.flat(t.unsqueeze(t.arange(t.count(data, 0, axis)) * size, 1) + where(picks < 0, picks + size, picks))
 
 
-@rule("BatchGatherGradient")
-def batch_gather_gradient(data: Value, indices: Value, dy: Value, *, axis: int, match_outer: bool) -> Value:
-    axis %= data.ndim
-    ids = _row_numbers(data, t.matrix(indices, axis if match_outer else 0), axis)
-    rows = t.reshape(dy, [ids.dim(0), *data.dims[axis + 1 :]])
-    return t.like(ragged.segment_sum(rows, ids, t.count(data, 0, axis + 1)), data)
-
-
-rule("BatchPermutation")(lambda x, indices: t.take(x, indices))
-
-
 @rule("BooleanMask")
 def boolean_mask(data: Value, mask: Value) -> Sequence[Value]:
     return t.compress(data, mask), t.compress(t.arange(mask.dim(0)), mask)
@@ -61,25 +43,6 @@ def boolean_unmask(*pairs: Value) -> Value:
     return t.like(ragged.scatter_rows(values, t.concat(positions), values), pairs[0])
 
 
-@rule("RemoveDataBlocks")
-def remove_data_blocks(data: Value, indices: Value) -> Value:
-    return t.compress(data, ragged.occurrences(indices, data.dim(0)) == 0)
-
-
-def _rows_for(table: Value, ids: Value, slices: Value) -> Value:
-    return t.reshape(slices, [ids.dim(0), *table.dims[1:]])
-
-
-@rule("ScatterAssign", weights=(0,))
-def scatter_assign(table: Value, indices: Value, slices: Value) -> Value:
-    return ragged.assign_rows(table, t.flat(indices), _rows_for(table, t.flat(indices), slices))
-
-
-@rule("CopyRowsToTensor", weights=(0,))
-def copy_rows_to_tensor(table: Value, indices: Value, row: Value) -> Value:
-    return ragged.assign_rows(table, indices, t.expand(row, [indices.dim(0), table.dim(1)]))
-
-
 @rule("Scatter")
 def scatter(data: Value, indices: Value, updates: Value, *, axis: int) -> Value:
     cells = t.full(indices.dims, 0, np.int64)
@@ -87,33 +50,6 @@ def scatter(data: Value, indices: Value, updates: Value, *, axis: int) -> Value:
         own = indices if position == axis % data.ndim else t.along(t.arange(size), data, position)
         cells, updates = cells * data.dim(position) + cast(own, np.int64), t.part(updates, position, 0, size)
     return t.like(ragged.assign_rows(t.flat(data), t.flat(cells), t.flat(updates)), data)
-
-
-@rule("ScatterWeightedSum", weights=(0, 1))
-def scatter_weighted_sum(table: Value, table_weight: Value, indices: Value, *pairs: Value) -> Value:
-    ids, factor = t.flat(indices), t.scalar(table_weight, table.dtype)
-    if factor.known is None or factor.known != 1:
-        table = ragged.scatter_rows(table, ids, t.expand(factor, [ids.dim(0), *table.dims[1:]]), "mul")
-    terms = (
-        _rows_for(table, ids, rows) * t.scalar(weight, table.dtype) for rows, weight in zip(pairs[::2], pairs[1::2])
-    )
-    return ragged.scatter_rows(table, ids, functools.reduce(operator.add, terms), "add")
-
-
-@rule("SparseToDense")
-def sparse_to_dense(indices: Value, values: Value, like: Value | None = None, *, output_first_dim: int) -> Value:
-    ids = t.flat(indices)
-    pairs = zip(indices.shape[1:], values.shape[1:])
-    nested = values.ndim >= indices.ndim and all(a == b or isinstance(a, str) or isinstance(b, str) for a, b in pairs)
-    rows = t.reshape(values, [ids.dim(0), *values.dims[indices.ndim if nested else 1 :]])
-    size = like.dim(0) if like is not None else output_first_dim if output_first_dim > 0 else ragged.id_count(ids)
-    return ragged.segment_sum(rows, ids, size)
-
-
-@rule("Unique")
-def unique(values: Value) -> Sequence[Value]:
-    distinct, _, positions = ragged.unique(t.flat(values))
-    return distinct, t.like(cast(positions, np.int32), values)
 
 
 @rule("FindDuplicateElements")

@@ -10,17 +10,10 @@ from netbuilder.onnx.exporting import ragged
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import (
-    Dim,
-    Size,
-    Value,
-    emit,
-    emit_many,
-)
+from netbuilder.onnx.exporting.tracing import Dim, Size, Value, emit, emit_many
 from operators.core.arrays import placeholder
 from operators.core.types import Ints
 from operators.tensor.joins import Seam
-from operators.vision.layout import is_channels_last
 
 
 def _axis(seam: Seam, x: Value, extra: int = 0) -> int:
@@ -62,7 +55,7 @@ def slice_(x: Value, *bounds: Value, starts: Ints, ends: Ints) -> Value:
     return x
 
 
-def _tiled(x: Value, repeats: Sequence[Size]) -> Value:
+def tiled(x: Value, repeats: Sequence[Size]) -> Value:
     return emit("Tile", x, t.vector(repeats), shape=t.shape_from(size * n for size, n in zip(x.dims, repeats)))
 
 
@@ -72,11 +65,11 @@ def tile(x: Value, count: Value | None = None, along: Value | None = None, *, ti
     if along is None and not -x.ndim <= axis < x.ndim:
         chosen = 0  # as the operator does
     if isinstance(chosen, int):
-        return _tiled(x, [copies if position == chosen % x.ndim else 1 for position in range(x.ndim)])
-    return _tiled(x, t.sizes_in(where(t.arange(x.ndim) == chosen % x.ndim, t.vector([copies]), 1)))
+        return tiled(x, [copies if position == chosen % x.ndim else 1 for position in range(x.ndim)])
+    return tiled(x, t.sizes_in(where(t.arange(x.ndim) == chosen % x.ndim, t.vector([copies]), 1)))
 
 
-rule("NumpyTile")(lambda x, repeats: _tiled(x, t.sizes_in(repeats)) if x.ndim else x)
+rule("NumpyTile")(lambda x, repeats: tiled(x, t.sizes_in(repeats)) if x.ndim else x)
 
 
 def _broadcast(a: Dim | None, b: Dim | None) -> Dim | None:
@@ -86,35 +79,11 @@ def _broadcast(a: Dim | None, b: Dim | None) -> Dim | None:
 
 @rule("Expand")
 def expand(x: Value, shape: Value) -> Value:
-    sizes: list[Any] = [abs(size) for size in t.sizes_in(shape)]  # -1 keeps X's size, as 1 does
+    sizes: list[Any] = t.sizes_in(shape)
+    sizes = [size if isinstance(dim, str) else abs(size) for size, dim in zip(sizes, t.shape_from(sizes))]  # -1 is as 1
     pairs = itertools.zip_longest(reversed(x.shape), reversed(t.shape_from(sizes)), fillvalue=1)
     result = [_broadcast(own, new) for own, new in pairs][::-1]
-    return emit("Expand", x, t.vector(sizes), shape=result)
+    return x if tuple(result) == x.shape else emit("Expand", x, t.vector(sizes), shape=result)
 
 
 rule("Transpose")(lambda x, axes: t.transpose(x, *(axes or reversed(range(x.ndim)))))
-rule("NCHW2NHWC")(lambda x: t.move_axis(x, 1, -1))
-rule("NHWC2NCHW")(lambda x: t.move_axis(x, -1, 1))
-
-
-@rule("ChannelShuffle")
-def channel_shuffle(x: Value, *, group: int, order: str) -> Value:
-    axis = x.ndim - 1 if is_channels_last(order) else 1
-    groups = t.reshape(x, [*x.dims[:axis], group, x.dim(axis) // group, *x.dims[axis + 1 :]])
-    return t.like(t.move_axis(groups, axis, axis + 1), x)
-
-
-@rule("SpaceToBatch")
-def space_to_batch(x: Value, *, block_size: int, pad: int) -> Value:
-    padded = t.pad(x, [pad, pad], [pad, pad])
-    batch, channels, rows, columns = *padded.dims[:2], padded.dim(2) // block_size, padded.dim(3) // block_size
-    blocks = t.reshape(padded, [batch, channels, rows, block_size, columns, block_size])
-    return t.reshape(t.transpose(blocks, 3, 5, 0, 1, 2, 4), [block_size**2 * batch, channels, rows, columns])
-
-
-@rule("BatchToSpace")
-def batch_to_space(x: Value, *, block_size: int, pad: int) -> Value:
-    batch, (channels, rows, columns) = x.dim(0) // block_size**2, x.dims[1:]
-    blocks = t.transpose(t.reshape(x, [block_size, block_size, batch, channels, rows, columns]), 2, 3, 4, 0, 5, 1)
-    woven = t.reshape(blocks, [batch, channels, rows * block_size, columns * block_size])
-    return t.part(t.part(woven, 2, pad, -pad or t.END), 3, pad, -pad or t.END)

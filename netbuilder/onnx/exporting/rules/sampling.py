@@ -3,8 +3,6 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +14,6 @@ from netbuilder.onnx.exporting.rules.windows import channels_first, geometry_of,
 from netbuilder.onnx.exporting.tracing import Size, Value, emit
 from operators.vision.regions import SampledBins
 from operators.vision.window import Window
-
-_FLAT, _FARTHEST = 1e-4, 1.5  # where a heat map's peak is not refined, and how many pixels it may move
 
 
 def _neighbours(position: Value, size: Size) -> list[tuple[Value, Value]]:
@@ -99,36 +95,3 @@ def roi_align_rotated(x: Value, rois: Value, *, bins: SampledBins) -> Value:
     return in_order(
         t.move_axis(t.total(samples * t.unsqueeze(row_shares * column_shares, -1), [3, 4]), -1, 1), bins.order
     )
-
-
-def _peak_of_quadratic(at: Callable[[int, int], Value]) -> tuple[Value, Value, Value]:
-    """One Newton step from the highest pixel, as (across, down, height). `at` reads that pixel's neighbours."""
-    middle, gx, gy = at(0, 0), (at(0, 1) - at(0, -1)) / 2, (at(1, 0) - at(-1, 0)) / 2
-    xx, yy = at(0, -1) - 2 * middle + at(0, 1), at(-1, 0) - 2 * middle + at(1, 0)
-    xy = (at(1, 1) - at(1, -1) - at(-1, 1) + at(-1, -1)) / 4
-    determinant = xx * yy - xy * xy
-    steps = [where(abs(determinant) < _FLAT, 0, step / determinant) for step in (xy * gy - yy * gx, xy * gx - xx * gy)]
-    dx, dy = (step / np.maximum(np.maximum(*map(abs, steps)) / _FARTHEST, 1) for step in steps)
-    return dx, dy, middle + gx * dx + gy * dy + (xx * dx * dx + yy * dy * dy) / 2 + xy * dx * dy
-
-
-@rule("HeatmapMaxKeypoint")
-def heatmap_max_keypoint(heatmaps: Value, boxes: Value, *, should_output_softmax: bool) -> Value:
-    size, maps = heatmaps.dim(3), t.reshape(heatmaps, [*heatmaps.dims[:2], t.count(heatmaps, 2)])
-    best = emit("ArgMax", maps, axis=2)
-    row, column = best // size, best % size
-
-    def at(down: int, across: int) -> Value:
-        y, x = (size - 1 - np.abs(size - 1 - np.abs(line)) for line in (row + down, column + across))
-        return emit("GatherElements", maps, y * size + x, axis=2)
-
-    dx, dy, score = _peak_of_quadratic(at)
-    peaks = t.concat([cast(column, maps.dtype) + dx, cast(row, maps.dtype) + dy], 2)
-    corners, ends = (t.unsqueeze(t.part(boxes, 1, first, first + 2), 1) for first in (0, 2))
-    points = corners + (peaks + 0.5) * np.maximum(ends - corners, 1) / t.scalar(size, maps.dtype)
-    chance: Any = (
-        1 / t.total(np.exp(maps - at(0, 0)), 2, keepdims=True)
-        if should_output_softmax
-        else t.full(score.dims, 0, maps.dtype)
-    )
-    return t.transpose(t.concat([points, score, chance], 2), 0, 2, 1)

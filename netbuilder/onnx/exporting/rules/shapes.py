@@ -9,12 +9,7 @@ import numpy as np
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import (
-    Size,
-    Unsupported,
-    Value,
-    emit,
-)
+from netbuilder.onnx.exporting.tracing import Size, Unsupported, Value, emit
 from operators.core.arrays import placeholder
 from operators.core.registry import find
 from operators.core.types import Ints
@@ -36,8 +31,6 @@ rule("Shape")(lambda x, axes: t.vector([x.dim(axis) for axis in axes or range(x.
 rule("Size")(lambda x: t.scalar(t.count(x), np.int64))
 rule("IsEmpty")(lambda x: t.scalar(t.count(x), np.int64) == 0)
 rule("HasElements")(lambda *inputs: t.scalar(sum(map(t.count, inputs)), np.int64) > 0)
-rule("CastGradient")(lambda dy, x: cast(dy, np.float32 if x.dtype == bool else x.dtype))
-rule("HalfToFloat")(lambda x: cast(x, np.float32))
 
 
 def _rest(x: Value, others: Sequence[Size]) -> Size:
@@ -63,9 +56,11 @@ def reshape(x: Value, sizes: Value | None = None, *, shape: Ints) -> Sequence[Va
         rest = t.count(x) // np.maximum(-t.reduce("ReduceProd", new, keepdims=True), 1)
         shown = [size if isinstance(size, int) and size > 0 else None for size in wanted]
         return emit("Reshape", x, where(new < 0, rest, new), allowzero=1, shape=shown), old
-    if 0 not in x.shape:
-        wanted = [x.dim(i) if isinstance(n, int) and n == 0 and i < x.ndim else n for i, n in enumerate(wanted)]
     is_rest = [isinstance(size, int) and size == -1 for size in wanted]
+    for axis, size in enumerate(t.shape_from(wanted)[: x.ndim]):
+        if size == 0 and 0 not in x.shape:  # it keeps X's size, unless X is empty
+            elements = 1 if any(is_rest) else t.count(x, 0, axis) * t.count(x, axis + 1)
+            wanted[axis] = x.dim(axis) * t.at_most(elements, 1)
     others = [size for size, rest in zip(wanted, is_rest) if not rest]
     return t.reshape(x, [_rest(x, others) if rest else size for size, rest in zip(wanted, is_rest)]), old
 
@@ -76,9 +71,3 @@ def cast_(x: Value, *, to: Any) -> Value:
     if dtype.kind == "O" and x.dtype != object:
         raise Unsupported("ONNX writes numbers as text in another format")
     return cast(x, dtype)
-
-
-@rule("FloatToHalf")
-def float_to_half(x: Value, *, clip: bool) -> Value:
-    largest = float(np.finfo(np.float16).max)
-    return cast(np.clip(x, -largest, largest) if clip else x, np.float16)

@@ -6,19 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.onnx.exporting import ragged
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import (
-    Value,
-    constant,
-    emit,
-)
+from netbuilder.onnx.exporting.tracing import Value, constant, emit
 from operators.core.arrays import placeholder
 from operators.core.types import Ints
 from operators.vision.convolution import RANK_SUFFIXES
 from operators.vision.layout import image_shape, is_channels_last
-from operators.vision.patches import Patches
 from operators.vision.transposed import TransposedWindow
 from operators.vision.window import Geometry, LegacyPad, Window, per_axis
 
@@ -136,35 +130,3 @@ def max_pool_with_index(x: Value, *, window: Window) -> Sequence[Value]:
     values = _unfolded(image, geometry, -math.inf)
     index = emit("GatherElements", t.expand(_cells(geometry), values.dims), emit("ArgMax", values, axis=2), axis=2)
     return max_pool(x, window=window), in_order(t.squeeze(index, 2), window.order)
-
-
-@rule("Im2Col")
-def im2col(x: Value, *, patches: Patches) -> Value:
-    image = channels_first(x, patches.order)
-    columns = _unfolded(image, patches.resolve(_example(image, patches.order)))
-    columns = t.move_axis(columns, 1, 2) if is_channels_last(patches.order) else columns
-    return in_order(t.reshape(columns, [image.dim(0), t.count(columns, 1, 3), *columns.dims[3:]]), patches.order)
-
-
-@rule("Col2Im")
-def col2im(columns: Value, like: Value, *, patches: Patches) -> Value:
-    image = channels_first(like, patches.order)
-    cells, (batch, channels) = _cells(patches.resolve(_example(image, patches.order))), image.dims[:2]
-    columns, taps, windows = channels_first(columns, patches.order), cells.dim(0), t.count(cells, 1)
-    if is_channels_last(patches.order):
-        columns = t.move_axis(t.reshape(columns, [batch, taps, channels, windows]), 1, 2)
-    rows = t.move_axis(t.reshape(columns, [batch, channels, taps * windows]), 2, 0)
-    pixels = t.part(ragged.segment_sum(rows, t.flat(cells), t.count(image, 2) + 1), 0, 0, -1)
-    return in_order(t.like(t.move_axis(pixels, 0, 2), image), patches.order)
-
-
-@rule(*_of_all_ranks("LC"), weights=(1, 2))
-def locally_connected(x: Value, w: Value, *bias: Value, window: Window, group: int) -> Value:
-    image, rank = channels_first(x, window.order), x.ndim - 2
-    batch, positions, filters, depth = image.dim(0), t.count(w, 0, rank), w.dim(rank), t.count(w, rank + 1)
-    kernels = channels_first(t.reshape(w, [positions * filters, *w.dims[rank + 1 :]]), window.order)
-    geometry = geometry_of(image, window, kernels)
-    columns = t.transpose(t.reshape(_unfolded(image, geometry), [batch, group, depth, positions]), 3, 1, 2, 0)
-    products = emit("MatMul", t.reshape(kernels, [positions, group, filters // group, depth]), columns)
-    y = t.move_axis(t.reshape(products, [*geometry.output, filters, batch]), -1, 0)
-    return in_order(t.move_axis(y + bias[0] if bias else y, -1, 1), window.order)

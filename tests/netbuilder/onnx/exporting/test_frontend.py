@@ -161,7 +161,7 @@ def test_one_error_lists_every_cause():
     net.GivenTensorStringFill([], "h", shape=[1], values=[b"\xff"])
     feed({"w": normal(1, 5)})
     with pytest.raises(ExportError) as caught:
-        exported(net, X | {"i": np.arange(3), "flag": np.array(True)})
+        exported(net, X | {"i": np.arange(3), "flag": np.array(True)}, opset=17)
     title, *lines = str(caught.value).splitlines()
     causes = [
         "'unfed': it is not a listed input",
@@ -194,7 +194,7 @@ def test_a_write_through_an_alias_is_refused():
         ({"x": (FLOAT, 3)}, {}, "the shape of 'x' is 3"),
         ({"x": (FLOAT, (2, 2.5))}, {}, "the shape of 'x'"),
         ({"x": (onnx.TensorProto.INT32, (2, 3))}, {}, "'x' is int32"),
-        ({"x": (FLOAT, (2, 3))}, {"opset": 9}, "opset 9 is not supported: use 17 to 21"),
+        ({"x": (FLOAT, (2, 3))}, {"opset": 9}, "opset 9 is not supported: use 17 to"),
     ],
 )
 def test_bad_arguments(value_info, options, message):

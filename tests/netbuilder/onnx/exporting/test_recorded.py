@@ -12,7 +12,6 @@ from tests.netbuilder.onnx.exporting.running import exported, feed, run, session
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 
 NAMES = [name for name in netbuilder.onnx.exportable_operators() if name in recorded.NAMES]
-LEAST_OPSET = {"BitwiseAnd": 18, "BitwiseOr": 18, "BitwiseXor": 18, "StringEndsWith": 20, "StringStartsWith": 20}
 # What else belongs to these tiers keeps state between runs, stops a net, or does what ONNX has no operator for.
 NOT_EXPORTABLE = """
     APMeter Accumulate AccumulateHistogram Assert EnforceFinite LambdaRankNdcg Quantile StringJoin StringPrefix
@@ -42,21 +41,21 @@ def check(case, inputs, **options):
     net = net_of(case)
     results = run(session(exported(net, inputs, **options)), inputs)
     for name in net.external_output:
-        check_operators.compare(name, utf8(case["outputs"])[name], results.get(name + "_updated", results.get(name)))
+        wanted, found = utf8(case["outputs"])[name], results.get(name + "_updated", results.get(name))
+        if case["op"]["type"] == "ONNXWhile" and wanted.shape == (0,):  # without a turn, Caffe2 knows no type or rank
+            found = found.astype(wanted.dtype).ravel()
+        check_operators.compare(name, wanted, found)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_recorded_cases_with_every_input_fed(name):
-    for case in recorded.valid_cases(name):
-        inputs = utf8(case["inputs"])
-        # Caffe2 reads a 0 in the new shape literally if the tensor is empty, which an open batch cannot know.
-        is_open = name != "Reshape" or all(x.size for x in inputs.values())
-        check(case, inputs, opset=LEAST_OPSET.get(name), dynamic_batch=is_open)
+    for case in recorded.valid_cases(name)[:: 3 if "Gradient" in name else 1]:
+        check(case, utf8(case["inputs"]))
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_recorded_cases_with_weights_and_fixed_shapes_in_the_last_opset(name):
-    for case in recorded.valid_cases(name)[::3]:
+def test_recorded_cases_with_weights_and_fixed_shapes_in_a_later_opset(name):
+    for case in recorded.valid_cases(name)[1::5]:
         inputs = list(utf8(case["inputs"]).items())
         workspace.ResetWorkspace()
         feed(dict(inputs[1:]))

@@ -11,6 +11,8 @@ import onnx
 from onnx import numpy_helper
 
 from netbuilder.onnx import backend
+from netbuilder.onnx.importing.element_types import as_declared, carried, elem_type_of, feedable
+from tests.netbuilder.onnx.exporting import running
 
 KNOWN_FAILURES = {
     r"bernoulli.*|training_dropout(_default)?(_mask)?": "they expect the draws of numpy's generator",
@@ -18,6 +20,12 @@ KNOWN_FAILURES = {
     r"roialign_mode_max": "the mode is not supported",
     r"logsoftmax_small_log_probability.*_expanded.*": "the graph's own ln Σ exp loses the digits that they expect",
     r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "onnxruntime gives our result",
+}
+# These import, but once exported they differ in onnxruntime, or do not load. So do the cases themselves.
+LOST_IN_ONNXRUNTIME = {
+    r"logsoftmax_small_log_probability.*|sce_small_loss.*|geglu_tanh.*": "it loses the digits of a result near 0",
+    r"geglu_double.*|top_k_uint64": "it lacks Erf for float64, and TopK for uint64",
+    r"convinteger.*|qlinearconv": "they have no ONNX form",
 }
 
 
@@ -36,6 +44,10 @@ class Case(NamedTuple):
     @property
     def is_known_to_fail(self):
         return any(re.fullmatch(pattern, self.name) for pattern in KNOWN_FAILURES)
+
+    @property
+    def can_leave(self):
+        return not any(re.fullmatch(pattern, self.name) for pattern in LOST_IN_ONNXRUNTIME)
 
 
 def _arrays(values):
@@ -95,7 +107,24 @@ def check(case, device="CPU"):
     compare(case, backend.run_model(case.model, case.inputs, device))
 
 
-def failures(cases, check=check):
+def check_export(case, init, predict):
+    """Exports the nets that the case became, and runs the result in onnxruntime."""
+    arrays = (np.asarray(value) for value in case.inputs)
+    feeds = {name: feedable(carried(x, elem_type_of(x.dtype))) for name, x in zip(predict.external_input, arrays)}
+    results = running.run(running.session(running.exported(predict, feeds, init)), feeds)
+    compare(
+        case, [as_declared(results[info.name], info.type.tensor_type.elem_type) for info in case.model.graph.output]
+    )
+
+
+def check_both_ways(case):
+    prepared = backend.prepare(case.model)
+    compare(case, prepared.run(case.inputs))
+    if case.can_leave:
+        check_export(case, prepared.init_net, prepared.predict_net)
+
+
+def failures(cases, check=check_both_ways):
     found = {}
     for case in cases:
         try:

@@ -1,4 +1,4 @@
-"""ONNX's node cases: as they are, with constant settings, as a pair of nets, on a GPU, and differentiated."""
+"""ONNX's node cases: as they are, exported again, as nets with constant settings, on a GPU, and differentiated."""
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from tests.netbuilder.onnx.importing.graphs import one_node
 from tests.netbuilder.onnx.importing.node_cases import (
     Case,
     check,
+    check_export,
     claimed_cases,
     compare,
     failures,
@@ -24,12 +25,15 @@ from tests.support.finite_differences import check_gradients
 pytestmark = pytest.mark.filterwarnings("error::operators.NetWarning")
 
 
-def test_the_cases_of_the_claimed_operators_pass():
+def test_the_cases_of_the_claimed_operators_pass_and_pass_again_once_exported():
     cases = claimed_cases()
     failed = failures(cases)
     known = {case.name for case in cases if case.is_known_to_fail}
     assert {name: why for name, why in failed.items() if name not in known} == {}
     assert len(cases) - len(failed) >= max(500, 0.95 * len(cases))
+
+
+WITH_SETTINGS = "Col2Im Expand OneHot Pad ReduceProd Reshape Resize Slice Split Squeeze Tile TopK Unsqueeze"
 
 
 def _check_as_nets(case):
@@ -41,6 +45,9 @@ def _check_as_nets(case):
     workspace.RunNetOnce(predict.SerializeToString())
     outputs = case.model.graph.output
     compare(case, [as_declared(workspace.FetchBlob(info.name), info.type.tensor_type.elem_type) for info in outputs])
+    if case.can_leave and case.op_type in WITH_SETTINGS.split():
+        workspace.ResetWorkspace()
+        check_export(case, init, predict)
 
 
 def test_they_pass_with_constant_settings_as_a_pair_of_nets():
