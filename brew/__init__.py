@@ -5,10 +5,13 @@ from typing import Any
 
 import _netbuilder_guard  # noqa: F401
 from brew import control_flow, registry
-from brew.helpers.activations import dropout, prelu, relu, softmax, tanh
+from brew.helpers.activations import dropout, gelu, prelu, relu, softmax, tanh
+from brew.helpers.attention import attention
 from brew.helpers.convolution import conv, conv_nd, conv_transpose, group_conv, group_conv_deprecated
+from brew.helpers.embeddings import embedding
 from brew.helpers.inputs import db_input, image_input
 from brew.helpers.linear import batch_mat_mul, elementwise_linear, fc, mat_mul
+from brew.helpers.measures import auc, log_loss
 from brew.helpers.normalization import (
     instance_norm,
     layer_norm,
@@ -38,6 +41,8 @@ __all__ = [
     "add_weight_decay",
     "arg_min",
     "arg_scope",
+    "attention",
+    "auc",
     "average_pool",
     "batch_mat_mul",
     "concat",
@@ -49,8 +54,10 @@ __all__ = [
     "depth_concat",
     "dropout",
     "elementwise_linear",
+    "embedding",
     "fc",
     "fused_8bit_rowwise_quantized_to_float",
+    "gelu",
     "group_conv",
     "group_conv_deprecated",
     "has_helper",
@@ -58,6 +65,7 @@ __all__ = [
     "instance_norm",
     "iter",
     "layer_norm",
+    "log_loss",
     "loop",
     "lrn",
     "mat_mul",

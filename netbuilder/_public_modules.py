@@ -72,6 +72,7 @@ HOMES = {
     "netbuilder.distributed": "netbuilder.distributed",
     "netbuilder.files": "netbuilder.files",
     "netbuilder.functional": "netbuilder.functional",
+    "netbuilder.measures": "netbuilder.distributed.measures",
     "netbuilder.onnx": "netbuilder.onnx",
     "netbuilder.quantisation": "netbuilder.modeling.quantisation",
     "netbuilder.schedules": "netbuilder.training.schedules",

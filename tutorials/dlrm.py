@@ -13,12 +13,11 @@ from pathlib import Path
 import numpy as np
 from click_data import CATEGORIES, COUNTS, GeneratedClicks, LoggedClicks
 from course import positive
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 import brew
 import workspace
-from netbuilder import core, files, model_helper
+from netbuilder import core, files, measures, model_helper
 from netbuilder.data import Batch
 
 EMBEDDING_SIZE = 16
@@ -38,11 +37,9 @@ def add_mlp(
 
 def add_embedding(model: model_helper.ModelHelper, feature: int, table_rows: int) -> core.BlobReference:
     """Looks up and sums each example's rows. `lengths` says how many ids each example has: here, one."""
-    table = model.param_init_net.UniformFill(
-        [], f"table{feature}", shape=[table_rows, EMBEDDING_SIZE], min=-0.1, max=0.1
-    )
-    model.AddParameter(table)
-    return model.net.SparseLengthsSum([table, f"ids{feature}", "lengths"], f"embedding{feature}")
+    table = {"table": f"table{feature}", "weight_init": ("UniformFill", {"min": -0.1, "max": 0.1})}
+    ids, pooled = f"ids{feature}", f"embedding{feature}"
+    return brew.embedding(model, ids, pooled, table_rows, EMBEDDING_SIZE, lengths="lengths", **table)
 
 
 def add_interaction(
@@ -97,27 +94,26 @@ def train(net: core.Net, batches: Iterable[Batch], batch_count: int | None) -> i
     return examples
 
 
-def area_under_curve(scores: NDArray[np.float32], clicked: NDArray[np.bool_]) -> float:
-    """The chance that a click scores above a non-click; a tie counts half."""
-    others = np.sort(scores[~clicked])
-    beaten = np.searchsorted(others, scores[clicked], "left") + np.searchsorted(others, scores[clicked], "right")
-    return float(beaten.mean()) / 2 / len(others)
+def add_measures(model: model_helper.ModelHelper) -> None:
+    """Each run adds its batch to the totals that `measures.collect` reads."""
+    brew.log_loss(model, ["logit", "clicked"])
+    brew.auc(model, ["logit", "clicked"])
 
 
 def evaluate(net: core.Net, batches: Iterable[Batch]) -> str:
-    results = []
+    examples = clicks = 0
     for batch in batches:
         batch.feed()
         workspace.RunNet(net)
-        results.append((workspace.FetchBlob("losses"), workspace.FetchBlob("logit")[:, 0], batch["clicked"][:, 0] > 0))
-    if not results:
+        examples, clicks = examples + len(batch["clicked"]), clicks + int(batch["clicked"].sum())
+    if not examples:
         return "Too few examples to hold any out."
-    losses, scores, clicked = map(np.concatenate, zip(*results))
-    report = f"Held out {len(losses):,} examples: loss {losses.mean():.4f}"
-    if not 0 < (share := clicked.mean()) < 1:
+    found = measures.collect(net)
+    report = f"Held out {examples:,} examples: loss {found['log_loss']:.4f}"
+    if not 0 < (share := clicks / examples) < 1:
         return f"{report}; no AUC, since all have the same label"
     guessing = -share * np.log(share) - (1 - share) * np.log(1 - share)
-    return f"{report} (the click rate alone gives {guessing:.4f}), AUC {area_under_curve(scores, clicked):.4f}"
+    return f"{report} (the click rate alone gives {guessing:.4f}), AUC {found['auc']:.4f}"
 
 
 def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -137,12 +133,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parse_arguments(arguments)
     model = model_helper.ModelHelper("dlrm")
     loss = add_dlrm(model, options.table_rows)
-    test_net = model.net.Clone("dlrm_test")  # the same blobs, without the updates that come next
+    tester = model_helper.ModelHelper("dlrm_test", param_model=model)
+    tester.net.AppendNet(model.net)  # the same blobs, without the updates that come next
+    add_measures(tester)
     add_sgd(model, loss, options.learning_rate)
 
     model.param_init_net.set_rand_seed(options.seed)
     workspace.RunNetOnce(model.param_init_net)
-    for net in model.net, test_net:
+    for net in model.net, tester.net:
         workspace.CreateNet(net, input_blobs=net.external_inputs)
 
     sizes = options.batch_size, options.table_rows
@@ -155,7 +153,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"Trained on {train(model.net, clicks.training(), clicks.batch_count):,} examples.")
     except files.FileError as error:
         sys.exit(f"error: {error}")
-    print(evaluate(test_net, clicks.held_out()))
+    print(evaluate(tester.net, clicks.held_out()))
 
 
 if __name__ == "__main__":

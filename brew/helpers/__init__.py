@@ -1,1 +1,1 @@
-"""The built-in helpers, a file to a family. Each emits the operators, names and arguments that Caffe2's does."""
+"""The built-in helpers, a file to a family. Those that Caffe2 has emit the same operators, names and arguments."""

@@ -24,6 +24,12 @@ def tanh(
 
 
 @helper
+def gelu(model: ModelHelper, blob_in: Blob, blob_out: Blob, fast_gelu: bool = False) -> BlobReference:
+    """x Φ(x), or with `fast_gelu` its approximation by tanh."""
+    return model.net.Gelu(blob_in, blob_out, fast_gelu=fast_gelu or None)
+
+
+@helper
 def prelu(
     model: ModelHelper,
     blob_in: Blob,

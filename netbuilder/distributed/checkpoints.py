@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from netbuilder.distributed import manifests
+from netbuilder.distributed import manifests, measures
 from netbuilder.distributed.manifests import PARTS, Part
 from netbuilder.distributed.parameter_server import Role
 from netbuilder.distributed.ranks import SCRIPT_CHANNEL, rank, size
@@ -90,6 +90,7 @@ def save_checkpoint(
     It removes the files that it replaces, and those of killed saves, unless a link or another manifest in the folder
     names them. If `manifest.json` is a link, only the link is replaced; a damaged or foreign one stops the save.
     """
+    measures.pool(model)
     share, folder, what = _Share(model, extra_blobs), Path(folder), "save_checkpoint"
     whole = [name for name in share.contents.fixed if name not in share.blocks]
     offers: list[Any] = _on_every_rank(what, lambda: [new_generation(), share.plain(whole)])
@@ -202,5 +203,5 @@ def restore_checkpoint(
 
     with contextlib.ExitStack() as files:
         _on_every_rank("restore_checkpoint", explained)
-        restoring.apply(changes)
+        restoring.apply([*changes, functools.partial(measures.drop_copies, model)])
     return json.loads(notes[0])

@@ -23,7 +23,7 @@ class Role:
     def __init__(self, model: ModelHelper, trainers: int, split: Split | None) -> None:
         self.trainers = trainers  # they are the first ranks
         self.is_server = rank() >= trainers
-        self._split = split
+        self._split, self._whole = split, model
         self._model = model if split is None else split.server(rank()) if self.is_server else split.trainer()
         self._finishing_net = None if split is None or self.is_server else split.finishing_net()
         self.init_net, self.net = self._model.param_init_net, self._model.net

@@ -24,6 +24,8 @@ class Ledger:
     # Of an init net
     facts: dict[str, Facts] = field(default_factory=dict)
     state: dict[str, None] = field(default_factory=dict)  # in the order of creation
+    optional_state: set[str] = field(default_factory=set)  # which a checkpoint may lack
     named_constants: dict[str, float] = field(default_factory=dict)
     # Of a train net: who has been applied to a parameter and its gradient, and whether only to the gradient
     applied: dict[tuple[str, str, bool], str] = field(default_factory=dict)
+    accumulated_runs: int | None = None  # between two updates

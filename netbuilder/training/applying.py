@@ -1,5 +1,6 @@
 """Applies an optimizer to a model whose gradients exist: placement, overrides, and the multipliers of the rate."""
 
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from netbuilder.graph.references import BlobLike, BlobReference
 from netbuilder.modeling.errors import demand
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo
+from netbuilder.training.accumulation import accumulating, check_runs, with_mean_gradient
 from netbuilder.training.repeats import refuse_repeat
 from netbuilder.training.state import facts_of, on_host, placed_on, survey
 from operators.core.errors import NetError
@@ -56,6 +58,7 @@ def apply_gradients(
     allow_lr_injection: bool = False,
     *,
     overridable: bool = True,
+    accumulate: int = 1,
 ) -> None:
     """Adds the update of each of `infos`, by its own optimizer if it has one."""
     demand(max_gradient_norm is None or max_gradient_norm > 0, f"max_gradient_norm cannot be {max_gradient_norm}")
@@ -64,9 +67,32 @@ def apply_gradients(
     survey(init_net)
     devices = InferBlobDevices(net) | InferBlobDevices(init_net)
     plan = [(info, info.optimizer if overridable and info.optimizer else optimizer) for info in infos]
+    if not optimizer.changes_only_the_gradient:
+        check_runs(net, accumulate)
+    if accumulate > 1:
+        plan = [(with_mean_gradient(info), chosen) for info, chosen in plan]
     for info, chosen in plan:
         refuse_repeat(chosen, net, info)
         chosen.prepare(net, init_net, info)
+    with contextlib.ExitStack() as branch:
+        if accumulate > 1:
+            places = [get_param_device(info.blob, info.grad, devices) for info in infos]
+            branch.enter_context(accumulating(model, infos, places, accumulate))
+            devices |= {str(values_of(info.grad)): at for (info, _), at in zip(plan, places) if at is not None}
+        _add_updates(optimizer, model, plan, devices, max_gradient_norm, allow_lr_injection)
+    if not optimizer.changes_only_the_gradient:
+        net.ledger.accumulated_runs = accumulate
+
+
+def _add_updates(
+    optimizer: "Optimizer",
+    model: ModelHelper,
+    plan: Sequence[tuple[ParameterInfo, "Optimizer"]],
+    devices: Devices,
+    max_gradient_norm: float | None,
+    allow_lr_injection: bool,
+) -> None:
+    net, init_net, infos = model.net, model.param_init_net, [info for info, _ in plan]
     _separate_gradients(model, [info for info, chosen in plan if chosen.overwrites_gradient], devices)
     ratio = None if max_gradient_norm is None else _norm_ratio(model, infos, devices, max_gradient_norm)
     injection = _injection(model) if allow_lr_injection else None

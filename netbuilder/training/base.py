@@ -31,7 +31,7 @@ from operators.proto import caffe2_pb2
 from workspace.graph import origins
 
 _instances: collections.defaultdict[str, Iterator[int]] = collections.defaultdict(itertools.count)
-_BUILD_OPTIONS = ("max_gradient_norm", "allow_lr_injection", "early_updates")
+_BUILD_OPTIONS = ("max_gradient_norm", "allow_lr_injection", "early_updates", "accumulate")
 _LIKENESS = 0.75  # of a slip of the keyboard to the name that was meant
 
 
@@ -136,14 +136,16 @@ class Optimizer:
         max_gradient_norm: float | None = None,
         allow_lr_injection: bool = False,
         early_updates: bool = False,
+        accumulate: int = 1,
     ) -> dict[Any, Any]:
         """Adds the backward pass of `loss`, and the updates of `params` (by default, all). Returns their gradients.
 
         Calls with the same loss share one backward pass. With `early_updates`, each update runs as soon as the
-        backward pass has finished with its parameter.
+        backward pass has finished with its parameter. With `accumulate`, the parameters change only once in that
+        many runs, by the mean of their gradients.
         """
         infos = with_gradients(model, loss, params)
-        apply_gradients(self, model, infos, max_gradient_norm, allow_lr_injection)
+        apply_gradients(self, model, infos, max_gradient_norm, allow_lr_injection, accumulate=accumulate)
         if early_updates:
             move_updates_early(model.net)
         gradients = {info.blob: info.grad for info in infos}

@@ -82,6 +82,7 @@ def _build(
     allow_lr_injection: bool = False,
     parameters: Iterable[BlobLike] | None = None,
     early_updates: bool = False,
+    accumulate: int = 1,
 ) -> _O:
     """Scripts with their own optimizers call Caffe2's function of this name."""
     infos = model.GetOptimizationParamInfo()
@@ -91,7 +92,7 @@ def _build(
         chosen = set(map(BlobReference, as_list(parameters)))
         if not (infos := [info for info in infos if info.blob in chosen]):
             raise NetError("there is nothing to update: none of `parameters` has a gradient")
-    apply_gradients(optimizer, model, infos, max_gradient_norm, allow_lr_injection)
+    apply_gradients(optimizer, model, infos, max_gradient_norm, allow_lr_injection, accumulate=accumulate)
     if early_updates:
         move_updates_early(model.net)
     return optimizer
@@ -105,9 +106,11 @@ def _make(
     allow_lr_injection: bool = False,
     parameters: Iterable[BlobLike] | None = None,
     early_updates: bool = False,
+    accumulate: int = 1,
     **settings: Any,
 ) -> _O:
-    return _build(model, kind(*arguments, **settings), max_gradient_norm, allow_lr_injection, parameters, early_updates)
+    optimizer = kind(*arguments, **settings)
+    return _build(model, optimizer, max_gradient_norm, allow_lr_injection, parameters, early_updates, accumulate)
 
 
 def _builder(name: str, kind: Callable[..., _O]) -> Callable[..., _O]:

@@ -45,7 +45,3 @@ def test_a_bad_log_ends_with_one_line(tmp_path, content, message):
         (tmp_path / "log").write_text(content)
     with pytest.raises(SystemExit, match=f"cannot read .*{message}"):
         dlrm.main(["--data", str(tmp_path / "log"), "--table-rows", "10"])
-
-
-def test_area_under_curve_counts_ties_as_half():
-    assert dlrm.area_under_curve(np.float32([1, 2, 2, 3]), np.array([False, False, True, True])) == 3.5 / 4

@@ -63,6 +63,7 @@ def contents_of(model: Any, extra_blobs: Iterable[Any]) -> Contents:
     fixed = [*model.GetAllParams(""), *state_blobs(model)]
     # A test model may have constants of its own. But where no parameter is declared, any of them may be one.
     optional = constants_of(model) if model.GetAllParams("") else set()
+    optional |= model.param_init_net.ledger.optional_state
     named = [extra_blobs] if isinstance(extra_blobs, str) or not isinstance(extra_blobs, Iterable) else extra_blobs
     return Contents(
         list(map(str, fixed)),

@@ -5,7 +5,7 @@ import pytest
 from tests import gpu_on_host
 from tests.netbuilder.distributed.launching import assert_passes, checks_in
 
-TRAINING = checks_in("data_parallel", "sharded", "rows", "served")
+TRAINING = checks_in("data_parallel", "sharded", "rows", "served", "clicks")
 ON_THREE = [
     check
     for check in TRAINING

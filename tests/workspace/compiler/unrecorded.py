@@ -3,6 +3,7 @@
 import numpy as np
 
 from netbuilder import core
+from operators.nn.totals import AUC_SHAPE
 from tests.operators.vision import samples as vision
 
 _rng = np.random.default_rng(0)
@@ -31,6 +32,8 @@ _CODES, _FILTERS = (np.random.default_rng(1).integers(0, 256, (3, 4, *size), np.
 _ZERO = np.uint8([130])
 
 SAMPLES = [
+    sample("AccumulateAuc", np.zeros(AUC_SHAPE), _X - 0.5, _X > 0.6, outputs=["x0"]),
+    sample("AccumulateLogLoss", np.ones(3), _X - 0.5, floats(6, 20), outputs=["x0"]),
     *(sample(f"ONNX{name}", _X) for name in ("Asinh", "Atanh", "Expm1", "Log1p", "Round", "IsInf", "ReverseOrder")),
     *(sample(f"ONNX{name}", _X) for name in ("PowerOfTwo", "NumberElements", "LogSoftmax", "Hardmax", "NonZero")),
     *(sample(f"ONNX{name}", _X, floats(20)) for name in ("Equal", "Pow", "MatMul")),
