@@ -25,6 +25,7 @@ from netbuilder.modeling import initializers as initializers
 from netbuilder.records.layers import layer_model_helper as layer_model_helper
 from netbuilder.records.layers import layer_model_instantiator as layer_model_instantiator
 from netbuilder.records.layers import layers as layers
+from netbuilder.distributed import measures as measures
 from netbuilder.tools.memory import memonger as memonger
 from operators.proto import metanet_pb2 as metanet_pb2
 from netbuilder.files import mobile_exporter as mobile_exporter

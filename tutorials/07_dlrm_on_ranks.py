@@ -13,13 +13,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from click_data import CATEGORIES, GeneratedClicks
-from dlrm import add_dlrm, area_under_curve, positive
+from dlrm import add_dlrm, add_measures, positive
 from tqdm import tqdm
 
 import workspace
-from netbuilder import caffe2_pb2, core, data_parallel_model, distributed, model_helper, optimizer, schedules
+from netbuilder import caffe2_pb2, core, data_parallel_model, distributed, measures, model_helper, optimizer, schedules
 from netbuilder.data import Batch
 from operators import NetError
 
@@ -35,8 +34,10 @@ def parallelized(options: argparse.Namespace) -> model_helper.ModelHelper:
     """Every rank trains. Parallelize builds the model under the name scope of this rank's device."""
 
     def add_forward(model: model_helper.ModelHelper, loss_scale: float) -> list[core.BlobReference]:
+        loss = add_dlrm(model, options.table_rows)
+        add_measures(model)
         # The ranks' gradients are summed, so each scales its mean loss by 1 / ranks.
-        return [model.net.Scale(add_dlrm(model, options.table_rows), "scaled_loss", scale=loss_scale)]
+        return [model.net.Scale(loss, "scaled_loss", scale=loss_scale)]
 
     model = model_helper.ModelHelper("dlrm")
     data_parallel_model.Parallelize(
@@ -57,7 +58,9 @@ def split(options: argparse.Namespace) -> distributed.Role:
     """An ordinary model with its optimizer, cut into the nets of this rank's role."""
     model = model_helper.ModelHelper("dlrm")
     with core.DeviceScope(device_of(options)):
-        model.AddGradientOperators([add_dlrm(model, options.table_rows)])
+        loss = add_dlrm(model, options.table_rows)
+        add_measures(model)
+        model.AddGradientOperators([loss])
         add_optimizer(model)
     role = distributed.split_for_servers(model, servers=1)
     workspace.RunNetOnce(role.init_net)
@@ -72,21 +75,12 @@ def device_of(options: argparse.Namespace) -> caffe2_pb2.DeviceOption:
     return core.DeviceOption(workspace.GpuDeviceType, distributed.local_rank() % max(workspace.NumGpuDevices(), 1))
 
 
-def feed_share(batch: Batch, trainers: int, scope: str) -> np.ndarray:
-    """Feeds this rank's part of a batch, and returns its labels. `data.Reader` would give only that part."""
-    mine = Batch({name: array[distributed.rank() :: trainers] for name, array in batch.items()})
-    mine.feed(scope)
-    return mine["clicked"][:, 0]
-
-
-def train_epoch(net: core.Net, clicks: GeneratedClicks, trainers: int, scope: str) -> np.ndarray:
-    """Returns each example's loss, score and label. Clicks are always new, so these are as good as a test's."""
-    results, is_quiet = [], True if distributed.rank() else None  # None: a bar only on a terminal
+def train_epoch(net: core.Net, clicks: GeneratedClicks, trainers: int, scope: str) -> None:
+    """Each rank feeds its part of every batch. A `data.Reader` would give it only that part."""
+    is_quiet = True if distributed.rank() else None  # None: a bar only on a terminal
     for batch in tqdm(clicks.training(), "training", clicks.batch_count, unit="batch", leave=False, disable=is_quiet):
-        labels = feed_share(batch, trainers, scope)
+        Batch({name: array[distributed.rank() :: trainers] for name, array in batch.items()}).feed(scope)
         workspace.RunNet(net)
-        results.append([workspace.FetchBlob(scope + "losses"), workspace.FetchBlob(scope + "logit")[:, 0], labels])
-    return np.concatenate(results, axis=1)
 
 
 def say(text: str) -> None:
@@ -114,13 +108,12 @@ def train(options: argparse.Namespace) -> None:
     for epoch in range(done + 1, options.epochs + 1):
         if role and role.is_server:
             workspace.RunNet(role.net)  # serves until every trainer has called finish
-            results = np.empty((3, 0), np.float32)
         else:
-            results = train_epoch(job.net, clicks, trainers, scope)
+            train_epoch(job.net, clicks, trainers, scope)
         if role:
             role.finish()
-        losses, scores, labels = np.concatenate(distributed.gather(results), axis=1)
-        say(f"Epoch {epoch}: loss {losses.mean():.4f}, AUC {area_under_curve(scores, labels > 0):.4f}")
+        found = measures.collect(job)  # over all ranks. Clicks are always new, so these are as good as a test's
+        say(f"Epoch {epoch}: loss {found['log_loss']:.4f}, AUC {found['auc']:.4f}")
         if options.checkpoint:
             distributed.save_checkpoint(job, options.checkpoint, metadata={"epochs": epoch})
 

@@ -17,8 +17,10 @@ _PRIME = 679_891_637_603  # any that is far from a power of two; trained tables 
 
 def _hashed(model: ModelHelper, ids: Blob, name: Blob, rows: int) -> BlobReference:
     """IndexHash alone depends on the dtype, and its low bits are only the sum of an id's bytes."""
-    wide = model.net.Cast(ids, name + "_int64", to=DataType.INT64)
-    return model.net.Mod(model.net.IndexHash(wide, name + "_mixed", modulo=_PRIME), name, divisor=rows)
+    mixed = model.net.Cast(ids, name + "_int64", to=DataType.INT64)
+    for stage in "_mixed", "_remixed":  # one round leaves evenly spaced ids on a lattice
+        mixed = model.net.IndexHash(mixed, name + stage, modulo=_PRIME)
+    return model.net.Mod(mixed, name, divisor=rows)
 
 
 @helper

@@ -51,7 +51,9 @@ class Partition:
         self.gradients = {str(param): grad for param, grad in model.param_to_grad.items() if str(param) in changed}
         if not self.gradients:
             raise NetError(f"net '{model.net}' updates no parameter: add the optimizer before splitting it")
-        self._pushed = {name for gradient in self.gradients.values() for name in blobs_of(gradient)}
+        apart = model.net.ledger.accumulated_parts
+        self.pieces = {param: apart.get(param, [gradient]) for param, gradient in self.gradients.items()}
+        self._pushed = {name for pieces in self.pieces.values() for piece in pieces for name in blobs_of(piece)}
         self._raw = _raw_gradients(ops, self._pushed)
         self.backward, _, read = backward_slice(ops, kept=[position for position, _ in self._raw])
         self._updates = self._find_updates()
@@ -98,8 +100,9 @@ class Partition:
     def groups(self) -> list[Group]:
         """The first group also gets the operators that belong to no parameter, and that no update needs."""
         start = {param: {param} for param in self.gradients}
-        for param, gradient in self.gradients.items():
-            start.setdefault(blobs_of(gradient)[-1], set()).add(param)
+        for param, pieces in self.pieces.items():
+            for piece in pieces:
+                start.setdefault(blobs_of(piece)[-1], set()).add(param)
         labels, concerned = dict(start), {}
         for _ in range(2):  # the second pass sees whose the state from the step before is
             labels |= start

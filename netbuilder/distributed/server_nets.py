@@ -71,8 +71,9 @@ class Split:
                 self._shares[self._trainers + number].params += params
         for share in self._shares.values():
             share.seeds = [seed for group in groups if group.params[0] in share.params for seed in group.seeds]
-            for param in filter(self._parts.gradients.__contains__, share.params):
-                self._route(self._parts.gradients[param], share)
+            for param in share.params:
+                for piece in self._parts.pieces.get(param, ()):
+                    self._route(piece, share)
 
     def _route(self, gradient: object, share: _Share) -> None:
         if isinstance(gradient, GradientSlice):

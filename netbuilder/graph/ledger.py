@@ -29,3 +29,4 @@ class Ledger:
     # Of a train net: who has been applied to a parameter and its gradient, and whether only to the gradient
     applied: dict[tuple[str, str, bool], str] = field(default_factory=dict)
     accumulated_runs: int | None = None  # between two updates
+    accumulated_parts: dict[str, list[Any]] = field(default_factory=dict)  # of a table's gradient, read in its place

@@ -2,11 +2,11 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from netbuilder.graph.editing import replace_ops
+from netbuilder.graph.editing import ops_of, replace_ops
 from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DataType
 from netbuilder.graph.references import BlobReference
@@ -15,8 +15,8 @@ from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo
 from netbuilder.training.state import create_state, facts_of, on_host, placed_on
 from operators.core.gradient import GradientSlice
-from operators.core.nets import make_op, read_from_outside, written_by
-from operators.proto.caffe2_pb2 import DeviceOption, NetDef
+from operators.core.nets import argument, make_op, read_from_outside, writes_of, written_by
+from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 
 _RUNS, _DUE = BlobReference("accumulated_runs"), BlobReference("update_is_due")
 
@@ -59,25 +59,46 @@ class _DenseTotal:
         self._net.ConstantFill(self._total, self._total, value=0.0, dtype_of_input=1)
 
 
-class _SparseTotal:
-    """The rows of all the runs one after another, as one large batch would give them."""
+def _look_ups_behind(
+    ops: Sequence[OperatorDef], last_write: Mapping[str, int], gradient: GradientSlice
+) -> list[GradientSlice]:
+    """The gradients that the backward pass has joined for a table with several look-ups; or else the whole."""
+    if not all(str(blob) in last_write and ops[last_write[str(blob)]].type == "Concat" for blob in gradient):
+        return [gradient]
+    of_ids, of_values = (ops[last_write[str(blob)]] for blob in gradient)
+    is_intact = all(
+        last_write.get(name, -1) < last_write[op.output[0]] for op in (of_ids, of_values) for name in op.input
+    )
+    if argument(of_ids, "sparse_part") != b"indices" or not is_intact:
+        return [gradient]
+    return list(map(GradientSlice, of_ids.input, of_values.input))
 
-    def __init__(self, model: ModelHelper, info: ParameterInfo) -> None:
+
+class _SparseTotal:
+    """The rows in the order of one large batch, which matters to an optimizer that takes repeated ids in turn."""
+
+    def __init__(self, model: ModelHelper, info: ParameterInfo, parts: list[GradientSlice]) -> None:
         self._net, self._param = model.net, info.blob
         self._shape = facts_of(model.param_init_net, info.blob).shape
-        self._ids, self._values = info.blob + "_grad_total_indices", info.blob + "_grad_total_values"
-        for total, part in zip((self._ids, self._values), map(BlobReference, info.grad)):
-            model.param_init_net.ConstantFill([], total, shape=[0])
-            self._net.Append([total, self._net.FlattenToVec(part, total + "_addend")], total)
+        self._net.ledger.accumulated_parts[info.name] = parts
+        self._ids, self._values = (
+            [info.blob + f"_grad_total_{kind}_{number}" for number in range(len(parts))] for kind in ("ids", "values")
+        )
+        for totals, blobs in zip((self._ids, self._values), zip(*parts)):
+            for total, blob in zip(totals, map(BlobReference, blobs)):
+                model.param_init_net.ConstantFill([], total, shape=[0])
+                self._net.Append([total, self._net.FlattenToVec(blob, total + "_addend")], total)
 
     def take(self, mean: GradientSlice, share: float) -> None:
-        net, flat = self._net, self._net.Scale(self._values, self._values + "_mean", scale=share)
-        net.Copy(self._ids, mean.indices)
+        net, stem = self._net, mean.values
+        net.Concat(self._ids, [mean.indices, mean.indices + "_split"], axis=0, sparse_part="indices")
+        joined, _ = net.Concat(self._values, [stem + "_joined", stem + "_split"], axis=0)
+        flat = net.Scale(joined, stem + "_flat", scale=share)
         if self._shape is None:
-            net.ResizeLike([flat, net.Gather([self._param, self._ids], flat + "_like")], mean.values)
+            net.ResizeLike([flat, net.Gather([self._param, mean.indices], stem + "_like")], mean.values)
         else:
-            net.Reshape(flat, [mean.values, flat + "_shape"], shape=[-1, *self._shape[1:]])
-        for total in self._ids, self._values:
+            net.Reshape(flat, [mean.values, stem + "_shape"], shape=[-1, *self._shape[1:]])
+        for total in *self._ids, *self._values:
             net.ConstantFill([], total, shape=[0])
 
 
@@ -86,11 +107,15 @@ def accumulating(
     model: ModelHelper, infos: Sequence[ParameterInfo], devices: Sequence[DeviceOption | None], runs: int
 ) -> Iterator[None]:
     """The operators that are added inside run once in `runs`, and find the gradients of `with_mean_gradient`."""
-    net, totals = model.net, []
+    net, ops, totals = model.net, ops_of(model.net), list[_DenseTotal | _SparseTotal]()
+    last_write = {name: position for position, op in enumerate(ops) for name in writes_of(op)}
     _count_runs(model, runs)
     for info, device in zip(infos, devices):
         with placed_on(device):
-            totals.append((_SparseTotal if isinstance(info.grad, GradientSlice) else _DenseTotal)(model, info))
+            if isinstance(info.grad, GradientSlice):
+                totals.append(_SparseTotal(model, info, _look_ups_behind(ops, last_write, info.grad)))
+            else:
+                totals.append(_DenseTotal(model, info))
     start = len(net.Proto().op)
     with on_host():
         net.ConstantFill([], _RUNS, shape=[1], value=0, dtype=DataType.INT64)

@@ -5,7 +5,7 @@ import pytest
 
 import workspace
 from netbuilder import checkpoint, core, model_helper, optimizer, schedules, stages
-from netbuilder.modeling.initializers import ExternalInitializer, PseudoFP16Initializer
+from netbuilder.modeling.initializers import ExternalInitializer, Initializer, PseudoFP16Initializer
 from operators import NetError
 from tests.netbuilder.training import models
 from tests.netbuilder.training.models import DENSE_ONLY, OPTIMIZERS, SHAPES, assert_same, make_model, trained_by
@@ -95,6 +95,23 @@ def test_a_fed_table_with_ids_of_any_shape_and_number():
         workspace.FeedBlob("ids", np.int32(ids))
         workspace.RunNetOnce(model.net)
     np.testing.assert_allclose(workspace.FetchBlob("table"), np.float32([[-1, -1], [-4, -4], [-2, -2]]) / 3, 1e-6)
+
+
+def test_a_table_with_several_look_ups_gets_its_rows_in_the_large_batch_s_order():
+    def trained(runs):
+        workspace.ResetWorkspace()
+        model = model_helper.ModelHelper()
+        table = model.create_param("table", [3, 2], Initializer("GivenTensorFill", values=np.arange(6.0)))
+        rows = [model.net.Gather([table, ids]) for ids in ("first", "second")]
+        loss = model.net.SumElements(model.net.Sqr(model.net.Add(rows)), average=1)
+        optimizer.AdagradOptimizer(0.5).minimize(model, loss, accumulate=runs)
+        workspace.RunNetOnce(model.param_init_net)
+        for first, second in zip(np.split(np.int32([0, 1, 2, 0]), runs), np.split(np.int64([1, 0, 1, 2]), runs)):
+            workspace.blobs.update(first=first, second=second)
+            workspace.RunNetOnce(model.net)
+        return workspace.FetchBlob(table)
+
+    np.testing.assert_allclose(trained(2), trained(1), ROUNDING)
 
 
 def test_float16_gradients_add_up_in_float32():
