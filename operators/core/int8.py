@@ -47,6 +47,14 @@ class QuantisedTensor:
         return self.codes.shape
 
     @property
+    def ndim(self) -> int:
+        return self.codes.ndim
+
+    @property
+    def size(self) -> int:
+        return self.codes.size
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         return self.codes.dtype
 

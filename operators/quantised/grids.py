@@ -55,6 +55,9 @@ class Output:
     def grid(self, dtype: Any = np.uint8) -> Grid:
         return checked_grid(1 if self.Y_scale is None else self.Y_scale, self.Y_zero_point, dtype)
 
+    def counts_padding(self, count_include_pad: bool | None) -> bool:
+        return not self.is_dnnlowp if count_include_pad is None else count_include_pad
+
     def rectifies(self, relu: bool) -> bool:
         return relu or (self.is_dnnlowp and self.followed_by == "Relu")
 

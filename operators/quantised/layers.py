@@ -30,8 +30,7 @@ class LayerOutput(Output):
         if b is not None:
             if getattr(b, "dtype", None) != (np.int32 if isinstance(b, QuantisedTensor) else np.float32):
                 raise BadInput(f"is {describe(b)}, but a bias must be float32, or an Int8 tensor of int32", b)
-            size = math.prod(b.shape)
-            require(size == sums.shape[axis], f"has {size} elements, but must have {sums.shape[axis]}", b)
+            require(b.size == sums.shape[axis], f"has {b.size} elements, but must have {sums.shape[axis]}", b)
         steps = sums.astype(np.float32)
         if isinstance(b, QuantisedTensor):
             steps = steps + b.codes.astype(np.float32).reshape(beside)

@@ -35,7 +35,7 @@ def _declare(relu: bool) -> None:
         return total(a, b, output=output)
 
     def average_pool(x: Any, *, window: Window, count_include_pad: bool | None = None, output: Output) -> Any:
-        counts_padding = not output.is_dnnlowp if count_include_pad is None else count_include_pad
+        counts_padding = output.counts_padding(count_include_pad)
         means = average_pools[0](_checked(x).steps(), window=window, count_include_pad=counts_padding)
         return output.of(means, x.grid.scale, relu)
 

@@ -18,6 +18,7 @@ from netbuilder.onnx.exporting.tracing import Value, recording
 from netbuilder.onnx.exporting.translation import Translation
 from operators.core.arrays import is_array, placeholder
 from operators.core.errors import NetError, NetWarning, nearest
+from operators.core.int8 import codes_and_grid
 from operators.core.nets import backward_slice, written_by
 from operators.core.nets.declarations import Declared, declared_inputs
 from operators.core.nets.slices import Step
@@ -98,16 +99,18 @@ def _rehearsal(inputs: Mapping[str, Declared], stored: Mapping[str, Any], state:
         if sizes == shape:
             rehearsal.assume(name, placeholder(sizes, dtype))
     for name, value in stored.items():
-        if is_array(value):
+        if is_array(codes_and_grid(value)[0]):
             rehearsal.assume(name, value, exact=name not in state)
     return rehearsal
 
 
 def _source(name: str, fed: Mapping[str, Declared], stored: Any, is_state: bool) -> Value | None:
+    stored, grid = codes_and_grid(stored)
     if name in fed:
         value = Value(*fed[name])
     elif is_array(stored):
         value = Value(stored.dtype, stored.shape, None if is_state else stored)
+        value.grid = grid
     else:
         return None
     value.label = name

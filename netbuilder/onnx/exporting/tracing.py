@@ -13,7 +13,9 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
+from operators.core.arrays import is_array
 from operators.core.errors import BadInput
+from operators.core.int8 import codes_and_grid
 from operators.core.types import Array
 
 Dim: TypeAlias = int | str  # a name stands for a size that only a run tells; equal names mean equal sizes
@@ -68,6 +70,7 @@ class Value(_Untyped):
         self.label: str | None = None  # the blob that it is named after
         self.sizes: list[Size] | None = None  # the elements of a vector that was put together from sizes
         self.measures: str | None = None  # the name of the size that it holds
+        self.grid: tuple[Any, Any] | None = None  # the scale and the zero point, if it is an Int8 tensor's codes
         self.affine: tuple[Value, Value, Value] | None = None  # the X, W and b of the FC that made it
 
     @property
@@ -172,6 +175,16 @@ def constant(elements: Any, dtype: DTypeLike | None = None) -> Value:
     if array.size > _SMALL or array.dtype == object:
         return value
     return _recording.get().seen.maps[-1].setdefault((array.dtype, array.shape, array.tobytes()), value)
+
+
+def held(blob: Any) -> Value | None:
+    """What a blob holds as a constant, if that is a tensor."""
+    codes, grid = codes_and_grid(blob)
+    if grid is None:
+        return constant(blob) if is_array(blob) else None
+    value = Value(codes.dtype, codes.shape, codes)  # not shared, since equal codes may stand for other values
+    value.grid = grid
+    return value
 
 
 def as_value(given: Any) -> Value:

@@ -11,9 +11,10 @@ from netbuilder.onnx.exporting.blocks import BLOCKS, Blobs
 from netbuilder.onnx.exporting.kernels import Refused, is_traceable, traced_form
 from netbuilder.onnx.exporting.rules import all_rules
 from netbuilder.onnx.exporting.rules.by_kernel import UNTRACEABLE
-from netbuilder.onnx.exporting.tracing import NeedsOpset, Unsupported, Value, check_text, constant
+from netbuilder.onnx.exporting.tracing import NeedsOpset, Unsupported, Value, check_text, held
 from operators.core.arrays import is_array, placeholder
 from operators.core.errors import BadInput, NetError, OperatorError
+from operators.core.int8 import on_grid
 from operators.core.nets import backward_slice, inner_ops, written_by
 from operators.core.nets.slices import Step
 from operators.core.registry import catalogue, unknown_operator
@@ -185,11 +186,11 @@ def _folded(node: Node, inputs: Sequence[Value | None]) -> list[Value | None] | 
     if operator.name in all_rules() and sum(array.size for array in arrays) > _WORTH_STORING:
         return None
     scratch = Workspace()
-    for name, array in zip(node.inputs, arrays):
-        scratch.store(name, array)
+    for name, array, x in zip(node.inputs, arrays, inputs):
+        scratch.store(name, on_grid(array, getattr(x, "grid", None)))
     with np.errstate(all="ignore"):
         interpreter.Step(node, scratch).run()
     results = [scratch.read(name) for name in node.outputs]
     if operator.name in all_rules() and any(is_array(x) and math.prod(x.shape) > _WORTH_STORING for x in results):
         return None
-    return [constant(result) if is_array(result) else None for result in results]
+    return list(map(held, results))

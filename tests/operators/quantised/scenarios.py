@@ -212,6 +212,17 @@ def built(name, seed):
     return case, SCENARIOS[name](case)
 
 
+def check_as_recorded(name, seed, data, *grid):
+    with np.load(RESULTS) as recorded:
+        wanted, wanted_grid = recorded[f"{name} {seed}"], recorded[f"{name} {seed} grid"]
+    assert (data.dtype, data.shape) == (wanted.dtype, wanted.shape)
+    np.testing.assert_allclose(grid or wanted_grid, wanted_grid, rtol=1e-6)
+    if wanted.dtype == np.uint8:
+        assert np.abs(data.astype(int) - wanted).max() <= 1
+    else:
+        np.testing.assert_allclose(data, wanted, rtol=1e-6)
+
+
 if __name__ == "__main__":
     results = {}
     for name in SCENARIOS:

@@ -56,11 +56,15 @@ def _attributes(image: Value, window: Window, kernel: Ints | None = None) -> dic
     return {"kernel_shape": geometry.kernel, "strides": geometry.strides, **padding, **dilations}
 
 
+def filter_attributes(image: Value, filters: Value, window: Window) -> dict[str, Any]:
+    """Of a convolution, whose operands are channels first."""
+    return _attributes(image, window, _size(filters, "the size of the filters"))
+
+
 @rule(*_of_all_ranks("Conv"), weights=(1, 2))
 def conv(x: Value, w: Value, *bias: Value, window: Window, group: int) -> Value:
     x, w = channels_first(x, window.order), channels_first(w, window.order)
-    attributes = _attributes(x, window, _size(w, "the size of the filters"))
-    return in_order(emit("Conv", x, w, *bias, group=group, **attributes), window.order)
+    return in_order(emit("Conv", x, w, *bias, group=group, **filter_attributes(x, w, window)), window.order)
 
 
 @rule("ConvTranspose", weights=(1, 2))

@@ -1,10 +1,12 @@
 """Layers between DequantizeLinear nodes run on their codes, where that gives the same values."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import netbuilder.onnx
 import workspace
 from netbuilder.onnx import backend
 
@@ -14,7 +16,7 @@ def layer(kind, x_shape, w_shape, axis, bias=0, x_scales=(), **attributes):
     constants = {
         "x_scale": np.float32(rng.uniform(0.01, 0.02, x_scales)),
         "x_zero": np.full(x_scales, 90, np.uint8),
-        "w_codes": rng.integers(-128, 128, w_shape).astype(np.int8),
+        "w_codes": rng.integers(-64, 64, w_shape).astype(np.int8),  # without VNNI, onnxruntime saturates on more
         "w_scale": np.float32(rng.uniform(0.01, 0.02, channels)),
         "w_zero": np.int8(rng.integers(-9, 9, channels)),
         "b": np.float32(rng.standard_normal(bias)),
@@ -46,10 +48,15 @@ def layer(kind, x_shape, w_shape, axis, bias=0, x_scales=(), **attributes):
         (("Gemm", (40, 5), (40, 30), 1, 30), {"transA": 1}, False),
     ],
 )
-def test_the_values_are_those_of_the_float_layer(case, attributes, is_integer):
+def test_the_values_are_those_of_the_float_layer(case, attributes, is_integer, tmp_path):
     model, codes = layer(*case, **attributes)
     with workspace.engine("compiler" if is_integer else "interpreter"):
         prepared = backend.prepare(model)
         (found,) = prepared.run(codes)
-    np.testing.assert_allclose(found, ReferenceEvaluator(model).run(None, {"codes": codes})[0], atol=2e-5)
+    netbuilder.onnx.export(prepared.predict_net, tmp_path / "again.onnx", {"codes": codes}, init_net=prepared.init_net)
+    options = onnxruntime.SessionOptions()  # its own fusion overlooks the axis of the scales
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    again = onnxruntime.InferenceSession(str(tmp_path / "again.onnx"), options).run(None, {"codes": codes})[0]
+    for result in found, again:
+        np.testing.assert_allclose(result, ReferenceEvaluator(model).run(None, {"codes": codes})[0], atol=2e-5)
     assert any(op.type.endswith("Integer") for op in prepared.predict_net.op) == is_integer
