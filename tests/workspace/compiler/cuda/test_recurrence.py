@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+import workspace
+from netbuilder import core
 from tests.support.twins import Twins
 from tests.workspace.compiler.cuda.twins import GpuTwins, on_gpu
-from tests.workspace.compiler.test_recurrence import LAYERS, are_native, batch, custom, dropping, model_of
+from tests.workspace.compiler.test_recurrence import LAYERS, are_native, batch, custom, model_of
 
 
 def pytest_generate_tests(metafunc):
@@ -22,6 +24,12 @@ def test_loops_give_the_cpu_s_results_at_changing_sizes(either_order, layer):
         twins.run()
     assert twins.fell_back == {"RecurrentNetwork", "RecurrentNetworkGradient"}, str(twins.net)
     twins.check({name: twins.compiled.fetch_blob(name) for name in ("loss", *map(str, model.params))})
+
+
+def dropping(step):
+    seeded = core.DeviceOption(workspace.GpuDeviceType, 0, random_seed=5)
+    dropped, _ = step.Dropout("x_t", ["dropped", "mask"], ratio=0.5, is_test=False, device_option=seeded)
+    return step.Tanh(step.Add([dropped, step.BatchMatMul(["before", "w"], broadcast=1)]), "after")
 
 
 def test_a_step_net_draws_the_masks_of_the_loop_in_python(cupy):
