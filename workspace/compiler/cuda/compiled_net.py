@@ -70,6 +70,14 @@ class Reference(Interpreted):
         self.outdated |= is_unlike
 
 
+class GpuHolder(Holder):
+    def run(self) -> None:
+        if (wiring := self.step.node.operator.wiring) and not wiring.follows_values:
+            for blob in self.step.reads:  # whole sequences, or else its loop would move them row by row
+                blob.move_if_unplaced(self.step.node.gpu)
+        super().run()
+
+
 class GpuPlan(Plan):
     def __init__(
         self,
@@ -99,6 +107,8 @@ class GpuPlan(Plan):
         if step.node.gpu is None:
             return Reference(step, "it is on the CPU, in a net that uses a GPU", False, self._state)
         if step.node.operator.wiring is not None:
-            return Holder(step, "it reaches beyond its inputs", self._loops.setdefault(step, GpuLoops(step.node.gpu)))
+            return GpuHolder(
+                step, "it reaches beyond its inputs", self._loops.setdefault(step, GpuLoops(step.node.gpu))
+            )
         segment = GpuSegment(self._known, position, self._state, self._gpus)
         return segment if segment.steps else Reference(step, segment.reason, self._may_retry, self._state)

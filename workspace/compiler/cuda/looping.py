@@ -4,12 +4,14 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from operators.core.arrays import on_device
 from operators.core.loops import Loop
 from operators.core.types import Array
 from operators.cuda.runtime import brought_to
 from workspace.compiler.cuda.lowering import GpuLowering
 from workspace.compiler.cuda.program import GpuProgram
 from workspace.compiler.cuda.tracing import GpuTrace
+from workspace.compiler.ir.declined import need
 from workspace.compiler.ir.sizes import Facts
 from workspace.compiler.looping.engine import NativeLoops
 from workspace.compiler.looping.loop_plan import LoopPlan
@@ -40,6 +42,8 @@ class GpuLoops(NativeLoops):
         self._gpu, self._new_plan = gpu, functools.partial(_GpuLoopPlan, gpu)
 
     def _values(self, loop: Loop, steps: Sequence[Step]) -> dict[Key, Any]:
+        filled = [*(rows.sequence for _, rows in (*loop.written, *loop.added)), *(total for _, total in loop.summed)]
+        need(all(map(on_device, filled)), "it fills a tensor on the host")
         for step in steps:
             step.gather_inputs()
         return super()._values(loop, steps)

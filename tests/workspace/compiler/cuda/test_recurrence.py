@@ -36,5 +36,5 @@ def test_a_step_net_draws_the_masks_of_the_loop_in_python(cupy):
     model = model_of(lambda m, n: custom(m, dropping, n), 5)
     twins = Twins(on_gpu(model.net), batch(4, 3, 5), model.param_init_net)
     twins.run()
-    assert are_native(twins) == [True, True]
+    assert are_native(twins) == [True, True], str(twins.net)
     np.testing.assert_allclose(twins.compiled.fetch_blob("w"), twins.interpreted.fetch_blob("w"), rtol=1e-5)
