@@ -17,7 +17,8 @@ from netbuilder.records.layers.base import Fill, LayerParameter, LayerPsParam, M
 from netbuilder.training.regularizer import RegularizationBy
 from netbuilder.training.state import placed_on
 from operators.core.errors import NetError
-from operators.core.registry import catalogue
+from operators.core.registry import catalogue, unknown_operator
+from operators.core.unsupported import unsupported_kind
 from operators.proto.caffe2_pb2 import DeviceOption, OperatorDef
 
 __all__ = ["LayerModelHelper"]
@@ -87,8 +88,11 @@ class LayerModelHelper(ModelHelper):
     def __getattr__(self, layer: str) -> Callable[..., Any]:
         if layer.startswith("_") or "layers" not in vars(self):
             raise AttributeError(layer)
-        if layer in catalogue() and not layers.layer_exists(layer) and layer not in layers.UNSUPPORTED.split():
-            return functools.partial(self._add_operator, layer)
+        if not layers.layer_exists(layer) and layer not in layers.UNSUPPORTED.split():
+            if layer in catalogue():
+                return functools.partial(self._add_operator, layer)
+            if unsupported_kind(layer):
+                raise AttributeError(unknown_operator(layer))
         kind = layers.get_layer_class(layer)
         return lambda *args, **kwargs: self.add_layer(kind(self, *args, **kwargs))
 

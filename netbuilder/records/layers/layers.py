@@ -34,6 +34,7 @@ from netbuilder.records.layers.losses import (
 from netbuilder.records.layers.normalization import BatchNormalization, LayerNormalization
 from netbuilder.records.layers.sparse import SparseFeatureHash, SparseLookup
 from operators.core.errors import nearest
+from operators.core.registry import catalogue
 
 __all__ = [
     "FC",
@@ -101,7 +102,7 @@ def get_layer_class(name: str) -> type[ModelLayer]:
         return _layers[name]
     if name in UNSUPPORTED.split():
         raise AttributeError(f"netbuilder does not support the Caffe2 layer {name}")
-    raise AttributeError(f"there is no layer {name}.{nearest(name, _layers)}")
+    raise AttributeError(f"there is no layer or operator {name}.{nearest(name, [*catalogue(), *_layers])}")
 
 
 def create_layer(layer_name: str, *args: Any, **kwargs: Any) -> ModelLayer:

@@ -121,6 +121,8 @@ def test_shapes_are_followed_through_a_constant(m):
     ("line", "problem"),
     [
         ("m.Conv(x.image, 2, 1, 1)", "does not support the Caffe2 layer Conv"),
+        ("m.PackRecords", "record operators, which are not supported"),
+        ("m.Sigmiod", "Did you mean 'Sigmoid'"),
         ("m.SparseLokup", "Did you mean 'SparseLookup'"),
         ("m.SparseLookup(x.ids, 2, 'PositionWeighted')", "the reducer of an IdList is one of"),
         ("m.SparseLookup(x.a, 2, 'Sum')", "wanted an IdList or an IdScoreList"),
