@@ -2,6 +2,7 @@
 
 import copy
 import fnmatch
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from netbuilder.modeling import rewriting
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
 from operators import Array, NetError
-from operators.core.errors import nearest
+from operators.core.errors import NetWarning, nearest
 from operators.core.nets import (
     backward_slice,
     flow_of,
@@ -51,12 +52,12 @@ def _tensors_made_by(init: NetDef) -> dict[str, Array]:
     return {name: value for name, value in inference.blobs.items() if value is not None}
 
 
-def _matching(patterns: Iterable[BlobLike], names: Collection[str]) -> set[str]:
+def _matching(patterns: Iterable[BlobLike], names: Collection[str], which: str = "the init net fills") -> set[str]:
     found: set[str] = set()
     for pattern in _names(patterns):
         matches = [pattern] if pattern in names else [name for name in names if fnmatch.fnmatchcase(name, pattern)]
-        if not matches:
-            raise NetError(f"'{pattern}' matches nothing that the init net fills.{nearest(pattern, names)}")
+        if not matches and pattern != "*":
+            raise NetError(f"'{pattern}' matches nothing that {which}.{nearest(pattern, names)}")
         found.update(matches)
     return found
 
@@ -170,8 +171,25 @@ def from_nets(
     return model
 
 
-def from_onnx(model: Any, device: str = "CPU", **options: Any) -> ModelHelper:
-    """As `from_nets`, for an ONNX model: a ModelProto, its bytes or its path."""
-    from netbuilder.onnx.backend import onnx_graph_to_caffe2_net  # onnx is slow to import
+def from_onnx(model: Any, device: str = "CPU", *, apart: Iterable[str] | None = None, **options: Any) -> ModelHelper:
+    """As `from_nets`, for an ONNX model: a ModelProto, its bytes or its path.
 
-    return from_nets(*onnx_graph_to_caffe2_net(model, device), **options)
+    A weight that several nodes read is trained as one, with a warning, since an exporter may have merged equal ones.
+    `apart` holds names or shell patterns of those that are to get a copy for each reader; `()` says that none is.
+    """
+    from netbuilder.onnx.backend import onnx_graph_to_caffe2_net  # onnx is slow to import
+    from netbuilder.onnx.importing import loading, merged_weights
+
+    source = loading.load_model(model)
+    source = copy.deepcopy(source) if source is model else source
+    merged_weights.restore_named(source.graph)
+    shared = merged_weights.shared(source.graph)
+    merged_weights.separate(source.graph, _matching(apart or (), shared, "several nodes read"))
+    helper = from_nets(*onnx_graph_to_caffe2_net(source, device), **options)
+    if apart is None and (tied := [f"'{name}'" for name in map(str, helper.params) if name in shared]):
+        message = (
+            f"several nodes read {', '.join(tied)}, so they train one weight together. If the exporter only merged "
+            "equal weights, name them in apart=, or give apart='*'; apart=() confirms that they are tied"
+        )
+        warnings.warn(message, NetWarning, stacklevel=2)
+    return helper

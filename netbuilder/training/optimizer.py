@@ -11,6 +11,7 @@ import numpy as np
 
 import workspace
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
+from netbuilder.modeling.errors import demand
 from netbuilder.modeling.model_helper import ModelHelper
 from netbuilder.training import stages
 from netbuilder.training.adaptive import (
@@ -189,7 +190,8 @@ class WeightDecayBuilder(Optimizer):
         self.weight_decay = weight_decay
 
     def check(self, update: Update) -> None:
-        update.require_dense("weight decay")
+        problem = f"add_weight_decay needs a dense gradient, but that of '{update.info.blob}' is sparse"
+        demand(not update.sparse, f"{problem}. Give the optimizer stages=[stages.weight_decay(...)] instead.")
 
     def update(self, update: Update) -> None:
         pass

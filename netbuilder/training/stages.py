@@ -20,6 +20,7 @@ __all__ = [
     "clip_norm",
     "clip_value",
     "decoupled_weight_decay",
+    "dense",
     "lars",
     "master_copy",
     "merge_repeats",
@@ -43,7 +44,7 @@ def master_copy(update: Update) -> Callable[[], Any] | None:
         rows = net.Gather([master, update.grad.indices], update.temporary("rows_fp32"))
         net.ScatterAssign([half, update.grad.indices, net.FloatToHalf(rows, update.temporary("rows"))], half)
 
-    return round_rows if update.sparse else lambda: net.FloatToHalf(master, half)
+    return lambda: round_rows() if update.sparse else net.FloatToHalf(master, half)
 
 
 def merge_repeats(aggregator: str = "sum") -> Stage:
@@ -57,11 +58,17 @@ def merge_repeats(aggregator: str = "sum") -> Stage:
     return stage
 
 
+def dense(update: Update) -> None:
+    """Makes a sparse gradient dense, for an optimizer or a stage that must visit every row of a table."""
+    if update.sparse:
+        update.grad = update.net.SparseToDense([*update.grad, update.param], update.temporary("dense_grad"))
+
+
 def weight_decay(amount: float, name: str | None = None) -> Stage:
-    """Adds `amount * param` to a dense gradient. The name of the blob that holds the amount starts with `name`."""
+    """Adds `amount * param` to the gradient, made `dense`. The blob that holds the amount is named after `name`."""
 
     def stage(update: Update) -> None:
-        update.require_dense("weight decay")
+        dense(update)
         one, decay = update.constant(1), update.constant(amount, name)
         update.net.WeightedSum([update.grad, one, update.param, decay], update.grad)
 
@@ -69,10 +76,10 @@ def weight_decay(amount: float, name: str | None = None) -> Stage:
 
 
 def decoupled_weight_decay(amount: float) -> Stage:
-    """Shrinks a dense parameter by the fraction `amount * |rate|` before its update, as AdamW does."""
+    """Shrinks a parameter by the fraction `amount * |rate|` before its update, which is `dense`, as AdamW does."""
 
     def stage(update: Update) -> None:
-        update.require_dense("weight decay")
+        dense(update)
         demand(update.rate is not None, f"{type(update.optimizer).__name__} has no rate to scale a decay by")
         shrink = update.net.Scale(update.rate, update.temporary("shrink"), scale=-update.optimizer.rate_sign * amount)
         update.net.WeightedSum([update.param, update.constant(1), update.param, shrink], update.param)

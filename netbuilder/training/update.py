@@ -97,7 +97,7 @@ class Update:
         self.net.add_operator(op_type, inputs, [self.param, *state, *(outputs or ())], **arguments)
 
     def require_dense(self, what: str) -> None:
-        remedy = "Give it another optimizer, or look it up with dense_gradient=True"
+        remedy = "Give it another optimizer, look it up with dense_gradient=True, or give stages=[stages.dense]"
         demand(not self.sparse, f"{what} needs a dense gradient, but that of '{self.info.blob}' is sparse. {remedy}.")
 
     def require_sparse(self, what: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators import Array, Index, Real, operator
+from operators import Array, BadInput, Index, Real, operator
 from operators.core.arrays import as_matrix, namespace
 from operators.core.checks import check_indices, check_rank, check_shape, require
 from operators.math.declare import check_same_shape, gradient_of
@@ -13,12 +13,22 @@ from operators.math.functions import keep, mean, one_hot, reshaped, sigmoid, sof
 LEAST_PROBABILITY = 1e-20
 
 
-def class_labels(labels: Array, rows: Array) -> Array:
+def counted_labels(labels: Array, classes: int, counted: Array | None) -> Array:
+    """Checked class numbers. Those that are not `counted`, such as padding, may be anything and become 0."""
+    kept = labels if counted is None else keep(counted.reshape(labels.shape), labels)
+    try:
+        check_indices(kept, classes, "classes")
+    except BadInput as problem:
+        raise BadInput(str(problem), labels) from None
+    return kept
+
+
+def class_labels(labels: Array, rows: Array, weights: Array | None = None) -> Array:
     """One checked class number for each row, flat."""
     require(labels.dtype.kind in "iu", f"is {labels.dtype}, but must hold class numbers, which are integers", labels)
     require(labels.size == rows.shape[0], f"has {labels.size} labels, but there are {rows.shape[0]} samples", labels)
-    check_indices(labels, rows.shape[1], "classes")
-    return labels.ravel()
+    counted = None if weights is None else reshaped(weights, labels.shape) != 0
+    return counted_labels(labels, rows.shape[1], counted).ravel()
 
 
 def pick(rows: Array, labels: Array) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from operators import AnyReal, Array, Gradient, Index, Real, operator
 from operators.core.arrays import as_matrix, canonical_axis
-from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.checks import check_rank, check_shape, require
 from operators.math.declare import gradient_of
 from operators.math.functions import keep, log_softmax, one_hot, reshaped, total
-from operators.nn.cross_entropy import LEAST_PROBABILITY, class_labels, pick
+from operators.nn.cross_entropy import LEAST_PROBABILITY, class_labels, counted_labels, pick
 
 _IGNORED_LABEL = -1
 
@@ -67,14 +67,20 @@ class Loss:
 
 @operator("SoftmaxWithLoss", outputs="probabilities loss", ignores=("only_loss",))
 def softmax_with_loss(x: Real, labels: Array, weights: AnyReal | None = None, *, loss: Loss) -> tuple[Array, Array]:
-    """Softmax, and its weighted mean cross-entropy with class numbers (or distributions, with `label_prob`)."""
+    """Softmax, and its weighted mean cross-entropy with class numbers (or distributions, with `label_prob`).
+
+    A label whose weight is 0 is ignored, so padding may be -100.
+    """
     rows = _samples(x, loss.axis)
     logs = log_softmax(rows, 1)
     if loss.label_prob:
         likelihoods = np.maximum(logs, math.log(LEAST_PROBABILITY)) * loss.distributions(rows, labels)
     else:
-        likelihoods = pick(logs, class_labels(labels, rows))
-    return np.exp(logs).reshape(x.shape), 0 - total(likelihoods * loss.shares(rows, weights))
+        likelihoods = pick(logs, class_labels(labels, rows, weights))
+    shares = loss.shares(rows, weights)
+    if weights is not None:  # a sample without weight may have the likelihood -inf
+        likelihoods = keep(shares != 0, likelihoods)
+    return np.exp(logs).reshape(x.shape), 0 - total(likelihoods * shares)
 
 
 def _gradient_inputs(third: Array, fourth: Array, fifth: Array | None) -> tuple[Array | None, Array, Array]:
@@ -93,7 +99,7 @@ def softmax_with_loss_gradient(
         targets = loss.distributions(p, labels)
         errors = p * total(targets, 1, keepdims=True) - targets
     else:
-        errors = p - one_hot(class_labels(labels, p), p.shape[1])
+        errors = p - one_hot(class_labels(labels, p, weights), p.shape[1])
     return (errors * (loss.shares(p, weights) * reshaped(dloss, ()))).astype(x.dtype, copy=False).reshape(x.shape)
 
 
@@ -104,9 +110,10 @@ def _pixel_targets(x: Array, labels: Array, weights: Array | None, scale: float)
     require(labels.shape[:1] == (count,), f"has shape {list(labels.shape)}, but there are {count} images", labels)
     pixels = reshaped(labels, (count, 1, height, width))
     counted = pixels != _IGNORED_LABEL
-    check_indices(keep(counted, pixels), classes, "classes")
+    counted = counted if weights is None else counted & (reshaped(weights, pixels.shape) != 0)
+    pixels = counted_labels(labels, classes, counted).reshape(pixels.shape)
     weights = counted.astype(x.dtype) if weights is None else keep(counted, reshaped(weights, pixels.shape))
-    return np.moveaxis(one_hot(pixels[:, 0], classes), -1, 1), _shares(weights, total(weights), scale)
+    return np.moveaxis(one_hot(pixels[:, 0], classes), -1, 1) & counted, _shares(weights, total(weights), scale)
 
 
 @operator("SpatialSoftmaxWithLoss", outputs="probabilities loss")

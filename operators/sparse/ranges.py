@@ -20,9 +20,10 @@ def _check_layout(data: Array, ranges: Array) -> None:
 def _check_inside(ranges: Array, size: int, used: Array) -> None:
     """`used` is a host mask over examples and features."""
     first, lengths = np.moveaxis(to_host(ranges).astype(np.int64), 2, 0)
-    outside = np.argwhere(used & ((first < 0) | (lengths < 0) | (lengths > size - first)))
-    if len(outside):
-        where = example, feature = tuple(outside[0])
+    outside = used & ((first < 0) | (lengths < 0) | (lengths > size - first))
+    if outside.any():
+        example, feature = divmod(int(outside.argmax()), outside.shape[1])
+        where = example, feature
         raise BadInput(
             f"holds the range ({first[where]}, {lengths[where]}) for example {example} and feature {feature}, "
             f"but there are {size} values",

@@ -19,7 +19,7 @@ traced("PiecewiseLinearTransform", weights=(1, 2, 3))
 
 # They keep state, sort, make text, or need the values or the open sizes of their inputs. With constants, some export.
 UNTRACEABLE = """
-    APMeter Accumulate* Assert CTC* DenseVectorToIdList EnforceFinite GFtrl GatherByKey GatherRanges*
+    APMeter Accumulate* Assert CTC* DenseVectorToIdList EnforceFinite GFtrl GatherByKey GatherRangesTo*
     LambdaRankNdcg LengthsSplit LengthsTopK* MergeIdLists NCCL* PadEmptySamples Partition?* Quantile SegmentOneHot
     SparseToDenseMask* SplitByLengths String* UniqueUniformFill ViterbiPath rnn_internal_*
     *Conv*Gradient *Pool*Gradient *Resize*Gradient FlexibleTopKGradient ONNX*Gradient PairWiseLossGradient

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import brew
+import netbuilder.onnx
 import workspace
-from netbuilder import core, model_helper, optimizer, trainable
-from operators import NetError
+from netbuilder import core, model_helper, optimizer, stages, trainable
+from operators import NetError, NetWarning
 from operators.proto.caffe2_pb2 import NetDef
+from tests.netbuilder.onnx.exporting import running
 from tests.netbuilder.onnx.importing.graphs import parsed
 from tests.support import ROOT
 from tests.support import gpus as machine
@@ -138,19 +140,19 @@ def attention():
 
 
 def test_an_onnx_model_with_shapes_masks_and_a_shared_table():
-    model = trainable.from_onnx(attention())
+    model = trainable.from_onnx(attention(), apart=())
     assert names(model.params) == ["table", "gain", "shift", "w", "b"]
     losses = fine_tune(model, "scores", IDS, steps=60)
     assert losses[-1] < losses[0] / 5
-    everything = set(names(trainable.from_onnx(attention(), trained=["*"], frozen=["mask"]).params))
+    everything = set(names(trainable.from_onnx(attention(), apart=(), trained=["*"], frozen=["mask"]).params))
     assert everything - set(names(model.params)) == {"temperature", "offsets"}
 
 
 def test_a_gpu_takes_the_same_steps():
-    expected = fine_tune(trainable.from_onnx(attention()), "scores", IDS, steps=4)
+    expected = fine_tune(trainable.from_onnx(attention(), apart=()), "scores", IDS, steps=4)
     workspace.ResetWorkspace()
     with machine.gpus(), core.DeviceScope(machine.gpu()):
-        found = fine_tune(trainable.from_onnx(attention(), "CUDA"), "scores", IDS, steps=4)
+        found = fine_tune(trainable.from_onnx(attention(), "CUDA", apart=()), "scores", IDS, steps=4)
         workspace.ResetWorkspace()
     assert found == pytest.approx(expected, rel=1e-4)
 
@@ -158,7 +160,7 @@ def test_a_gpu_takes_the_same_steps():
 def test_batch_norms_that_share_their_statistics_get_their_own():
     text = """m (float[N, 3] x) => (y) { a = BatchNormalization(x, ones, zeros, zeros, ones) b = Exp(a)
         y = BatchNormalization(b, ones, zeros, zeros, ones) }"""
-    model = trainable.from_onnx(parsed(text, ones=np.ones(3, np.float32), zeros=np.zeros(3, np.float32)))
+    model = trainable.from_onnx(parsed(text, ones=np.ones(3, np.float32), zeros=np.zeros(3, np.float32)), apart=())
     assert (names(model.params), len(model.GetComputedParams())) == (["ones", "zeros"], 4)
     fine_tune(model, "y", {"x": floats(8, 3)}, steps=1)
     np.testing.assert_allclose(workspace.FetchBlob("a_rm"), floats(8, 3).mean(0) / 10, rtol=1e-4)
@@ -206,3 +208,80 @@ def test_nets_in_the_right_order_are_not_called_swapped():
         trainable.from_nets(init, predict)
     with pytest.raises(NetError, match="'h' depends on, so there is nothing to train"):
         trainable.from_nets(init, predict, outputs=["h"])
+
+
+EMBEDDING = """(int64[N, T] ids) => (float[N, T, 2] y) <float[3, 2] words = {1, 2, 3, 4, 5, 6}> {
+    y = Gather(words, ids) }"""
+
+
+def test_adamw_and_clipping_train_an_imported_embedding_as_a_dense_table():
+    model, table = trainable.from_onnx(parsed("g " + EMBEDDING)), np.float64([[1, 2], [3, 4], [5, 6]])
+    adamw = optimizer.AdamOptimizer(0.1, stages=[stages.clip_norm(1.0), stages.decoupled_weight_decay(0.5)])
+    adamw.minimize(model, model.net.SumElements("y", "loss"))
+    workspace.RunNetOnce(model.param_init_net)
+    first = second = 0
+    for step, ids in enumerate(np.int64([[[0, 0]], [[1, 0]], [[1, 1]]]), 2):  # Caffe2's Adam counts from 2
+        workspace.FeedBlob("ids", ids)
+        workspace.RunNetOnce(model.net)
+        grad = np.bincount(ids[0], minlength=3)[:, None] * np.ones(2)
+        grad /= np.linalg.norm(grad)
+        first, second = 0.9 * first + 0.1 * grad, 0.999 * second + 0.001 * grad**2
+        table = 0.95 * table - 0.1 * first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.999**step)) + 1e-8)
+    np.testing.assert_allclose(workspace.FetchBlob("words"), table, rtol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["SoftmaxWithLoss", "SpatialSoftmaxWithLoss"])
+@pytest.mark.parametrize("engine", ["interpreter", "compiler"])
+def test_a_label_is_ignored_where_its_weight_is_zero(loss, engine):
+    net, shape = core.Net("padded"), (3, 4) if loss == "SoftmaxWithLoss" else (3, 4, 1, 1)
+    net.AddGradientOperators([getattr(net, loss)(["x", "labels", "weights"], ["p", "loss"])[1]])
+
+    def results(labels, weights):
+        for name, x in {"x": floats(*shape), "labels": np.int32(labels), "weights": np.float32(weights)}.items():
+            workspace.FeedBlob(name, x)
+        with workspace.engine(engine):
+            workspace.RunNetOnce(net)
+        return workspace.FetchBlobs(["loss", "x_grad"])
+
+    for found, wanted in zip(results([2, -100, 99], [1, 0, 0]), results([2, 1, 3], [1, 0, 0])):
+        np.testing.assert_array_equal(found, wanted)
+    with pytest.raises(NetError, match="'labels' holds -100 at position 1"):
+        results([2, -100, 99], [1, 1, 0])
+
+
+MERGED = """(float[N, 2] x) => (float[N, 2] y) <float[2] scale = {1, 1}, float[2] shift = {0, 0}> {
+    other_scale = Identity(scale)
+    a = Mul(x, scale)  b = Add(a, shift)  c = Mul(b, other_scale)  y = Add(c, shift) }"""
+
+
+def test_merged_weights_are_trained_apart_or_named():
+    source = parsed("g " + MERGED)
+    before = copy.deepcopy(source)
+    with pytest.warns(NetWarning, match="several nodes read 'shift', so"):
+        assert names(trainable.from_onnx(source).params) == ["scale", "shift", "other_scale"]
+    model = trainable.from_onnx(source, apart="*")
+    assert names(model.params) == ["scale", "shift", "other_scale", "shift@y"]
+    assert source == before
+    optimizer.SgdOptimizer(0.25).minimize(model, model.net.SumElements("y", "loss"))
+    workspace.FeedBlob("x", np.float32([[1, 2]]))
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.RunNetOnce(model.net)
+    assert [x.tolist() for x in workspace.FetchBlobs(model.params)] == [[0.75, 0.5], [-0.25, -0.25]] * 2
+
+
+POSITIONS = """(int64[batch, length] ids) => (float[batch, length, 2] y)
+    <int64[1] zero = {0}, float[3, 2] words = {1, 2, 3, 4, 5, 6}, float[4, 2] places = {1, 2, 3, 4, 5, 6, 7, 8}> {
+    count = Shape<start = 1>(ids)  used = Slice(places, zero, count, zero)  rows = Gather(words, ids)
+    sum = Add(rows, used)  y = LogSoftmax(sum) }"""
+
+
+def test_a_tuned_model_leaves_with_its_weights_and_its_free_axes(tmp_path):
+    model = trainable.from_onnx(parsed("g " + POSITIONS))
+    optimizer.SgdOptimizer(0.5).minimize(model, model.net.SumElements("y", "loss"))
+    workspace.FeedBlob("ids", np.int64([[0, 2]]))
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.RunNetOnce(model.net)
+    netbuilder.onnx.export(model, tmp_path / "tuned.onnx")
+    session = running.session(tmp_path / "tuned.onnx")
+    assert [each.shape for each in session.get_inputs()] == [["batch", "length"]]
+    running.assert_same_as_net(session, model.net, {"ids": np.int64([[1, 2, 0], [0, 0, 1]])})
