@@ -1,8 +1,15 @@
 """Printing. Names come from files, so nothing in them may act on the terminal."""
 
+import argparse
+import os
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from typing import TextIO
+
+from operators.core.errors import NetError
+
+_INTERRUPTED = 130
 
 
 def _visible(text: str) -> str:
@@ -26,3 +33,22 @@ def table(title: str, rows: Iterable[Sequence[object]]) -> None:
     lines = ["  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells]
     if lines:
         say("\n".join([f"{title}:", *lines, ""]))
+
+
+def reporting_errors(command: Callable[[argparse.Namespace], int], options: argparse.Namespace) -> int:
+    """Runs a command, and gives its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain("warning", message)
+            status = command(options)
+        sys.stdout.flush()
+        return status
+    except (NetError, ImportError) as error:
+        complain("error", error)
+    except MemoryError:
+        complain("error", "there is not enough memory")
+    except BrokenPipeError:  # as after `| head`; Python flushes again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from netbuilder.command_line.console import complain, say
 from netbuilder.command_line.inputs import check_all_given, examples_for
-from netbuilder.command_line.models import Model, open_to_run, refuse_to_overwrite
+from netbuilder.command_line.models import Model, is_onnx, open_model, open_to_run, refuse_to_overwrite, write_nets
 from netbuilder.command_line.run import results_of
 from netbuilder.onnx import export
 from operators.core.errors import NetError
@@ -91,7 +91,20 @@ def _precision(value: Any) -> float:
     return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
 
 
+def _to_nets(options: argparse.Namespace) -> int:
+    if options.input or options.opset or options.fixed_batch:
+        raise NetError("--input, --opset and --fixed-batch are for writing ONNX, but --init-net-output writes nets")
+    model = open_model(options.model)
+    write_nets(model.giving(options.blob) if options.blob else model, options.init_net_output, options.output)
+    say(f"wrote {options.init_net_output} and {options.output}")
+    return 0
+
+
 def main(options: argparse.Namespace) -> int:
+    if options.init_net_output:
+        return _to_nets(options)
+    if is_onnx(options.model) and not options.output.lower().endswith(".onnx"):
+        raise NetError("an ONNX model becomes two nets: add --init-net-output INIT.pb, or name the output .onnx")
     refuse_to_overwrite(options.output, [*options.model, *(each.path for each in options.input)])
     model = _in_test_mode(open_to_run(options.model).on(DeviceOption())).giving(options.blob)
     written = {name for op in model.predict.op for name in op.output}

@@ -12,12 +12,14 @@ from operators.core.checks import require
 from operators.core.errors import BadInput, NetError, nearest
 from operators.core.files.reading import open_to_read, unreadable
 from operators.core.nets import read_from_outside
+from operators.core.nets.declarations import Declared, declared_inputs
 from operators.core.types import Array, Shape
 from operators.proto.tensors import DATA_TYPES, storable
 
 Maker = Callable[[Shape, np.dtype[Any]], Array]
 
 _DTYPES = {dtype.name: dtype for dtype in DATA_TYPES if dtype.kind != "O"}
+_BATCH = 2  # of a made-up input; 1 would be taken for an axis to squeeze or to broadcast
 
 
 def read_array(path: str) -> Array:
@@ -41,13 +43,27 @@ def made_up(shape: Shape, dtype: np.dtype[Any]) -> Array:
     return array
 
 
-def _value(given: Input, make: Maker) -> Array:
+def _as_declared(name: str, array: Array, declared: Declared) -> Array:
+    """numpy saves float64 and int64 unless it is told otherwise, so numbers are converted."""
+    if array.ndim != len(declared.shape):
+        raise NetError(f"the input '{name}' has {array.ndim} axes, but the model takes {len(declared.shape)}")
+    try:
+        converted = array.astype(declared.dtype, casting="same_kind", copy=False)
+    except TypeError:
+        raise NetError(f"the input '{name}' is {array.dtype}, but the model takes {declared.dtype}") from None
+    if declared.dtype.kind in "iu" and converted is not array and not np.array_equal(converted, array):
+        raise NetError(f"the input '{name}' holds numbers that do not fit the model's {declared.dtype}")
+    return converted
+
+
+def _value(given: Input, make: Maker, declared: Declared | None) -> Array:
     if given.path is not None:
         return read_array(given.path)
-    if given.dtype not in _DTYPES:
-        raise NetError(f"the type of '{given.name}' is {given.dtype}, but must be one of {', '.join(_DTYPES)}")
+    dtype = given.dtype or ("float32" if declared is None else declared.dtype.name)
+    if dtype not in _DTYPES:
+        raise NetError(f"the type of '{given.name}' is {dtype}, but must be one of {', '.join(_DTYPES)}")
     try:
-        return make(given.shape, _DTYPES[given.dtype])
+        return make(given.shape, _DTYPES[dtype])
     except ValueError:
         raise NetError(f"the shape of '{given.name}' is too large") from None
 
@@ -57,7 +73,7 @@ def arrays_for(model: Model, given: Sequence[Input], make: Maker = made_up) -> d
     known = [*read_from_outside(model.predict.op), *model.predict.external_input]
     named = [each.name for each in given if each.name is not None]
     free = iter(name for name in model.inputs() if name not in named)
-    arrays: dict[str, Array] = {}
+    arrays, declared = dict[str, Array](), declared_inputs(model.predict)
     for each in given:
         name = each.name or next(free, None)
         if name is None:
@@ -67,16 +83,25 @@ def arrays_for(model: Model, given: Sequence[Input], make: Maker = made_up) -> d
             raise NetError(f"the model has no input '{name}'.{hint}")
         if name in arrays:
             raise NetError(f"the input '{name}' is given twice")
-        arrays[name] = _value(each, make)
+        arrays[name] = _value(each, make, declared.get(name))
+        if name in declared:
+            arrays[name] = _as_declared(name, arrays[name], declared[name])
     return arrays
 
 
 def examples_for(model: Model, given: Sequence[Input], make: Maker = made_up) -> dict[str, Array]:
-    """As `arrays_for`, with the declared shapes of the inputs that are not given."""
+    """As `arrays_for`. An input that is not given has its declared shape, if no size but the batch's is open."""
     arrays = arrays_for(model, given, make)
-    return arrays | {
-        name: _value(Input(name, None, shape), make) for name, shape in model.declared if name not in arrays
+    inputs = declared_inputs(model.predict)
+    sizes = {
+        size: n for name in inputs.keys() & arrays.keys() for size, n in zip(inputs[name].shape, arrays[name].shape)
     }
+    for name, declared in inputs.items():
+        shape: Any = [sizes.get(size, size) if isinstance(size, str) else size for size in declared.shape]
+        shape[:1] = [size if isinstance(size, int) else _BATCH for size in shape[:1]]
+        if name not in arrays and declared.dtype.name in _DTYPES and all(isinstance(size, int) for size in shape):
+            arrays[name] = _value(Input(name, None, tuple(shape)), make, declared)
+    return arrays
 
 
 def check_all_given(model: Model, arrays: dict[str, Array], form: str) -> None:

@@ -10,6 +10,7 @@ from netbuilder.command_line.models import Model, database_type, open_model, ref
 from operators.core.arrays import describe, is_array, placeholder
 from operators.core.errors import BadInput, NetError
 from operators.core.nets import read_from_outside
+from operators.core.nets.declarations import declared_inputs
 from operators.core.registry import catalogue
 from operators.core.types import Array
 from operators.proto.caffe2_pb2 import CPU, CUDA, DeviceOption, NetDef, OperatorDef
@@ -82,7 +83,10 @@ def main(options: argparse.Namespace) -> int:
     arrays, net = examples_for(model, options.input, placeholder), model.predict
     inference, parameters = _parameters(model, arrays)
     say(f"net '{net.name}': {len(net.op)} operators, on {', '.join(devices)}\n")
-    table("Inputs", ((name, _shown(name, inference)) for name in dict.fromkeys([*model.inputs(), *arrays])))
+    shown = {name: _shown(name, inference) for name in [*model.inputs(), *arrays]}
+    for name, (dtype, shape) in declared_inputs(net).items():
+        shown[name] = f"{dtype}[{', '.join('?' if size is None else str(size) for size in shape)}]"
+    table("Inputs", shown.items())
     sized = [value for name in parameters if (value := inference.blobs.get(name)) is not None]
     total = f"{sum(value.size for value in sized):,} numbers, {sum(value.nbytes for value in sized):,} bytes"
     table(f"Parameters ({total})", ((name, _shown(name, inference)) for name in parameters))

@@ -4,14 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from netbuilder.files.caffe import translator
-from netbuilder.files.net_files import load_model, load_net
+from netbuilder.files.net_files import load_model, load_net, save_model
 from netbuilder.files.predictor_exporter import as_two_nets
 from operators.core.errors import NetError, nearest
+from operators.core.files.reading import open_to_read
 from operators.core.nets import argument, find_argument, nets_within, written_by
+from operators.core.nets.declarations import declare_input
 from operators.core.nets.fills import PLACEHOLDER, inputs_of
 from operators.core.registry import catalogue
-from operators.core.types import Shape
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from workspace.graph.retargeting import retargeted, unfolded
 from workspace.predictor import outputs_of
@@ -23,7 +26,6 @@ class Model(NamedTuple):
     init: NetDef
     predict: NetDef
     paths: Sequence[str]
-    declared: Sequence[tuple[str, Shape]] = ()  # the inputs whose shapes its files state
 
     def operators(self) -> Iterator[OperatorDef]:
         return (op for net in (self.init, self.predict) for each in nets_within(net) for op in each.op)
@@ -73,11 +75,24 @@ def _open_caffe_model(paths: Sequence[str]) -> Model:
     if sorted(map(_is_caffe_weights, paths)) != [False, True]:
         raise NetError("a Caffe model is two files: its .prototxt and its .caffemodel")
     init, predict = translator.load_model(*sorted(paths, key=_is_caffe_weights))
-    declared = []
     while init.op and init.op[-1].name == PLACEHOLDER:  # without them, a forgotten input is an error
         fill = init.op.pop()
-        declared.append((fill.output[0], tuple(map(int, argument(fill, "shape")))))
-    return Model(init, predict, paths, declared[::-1])
+        declare_input(predict, fill.output[0], np.dtype(np.float32), list(map(int, argument(fill, "shape"))))
+    return Model(init, predict, paths)
+
+
+def is_onnx(paths: Sequence[str]) -> bool:
+    """An ONNX model begins with its IR version, whatever its name is."""
+    if len(paths) != 1 or database_type(paths):
+        return False
+    with open_to_read(paths[0]) as file:
+        return paths[0].lower().endswith(".onnx") or file.read(1) == b"\x08"
+
+
+def open_onnx_model(path: str) -> Model:
+    from netbuilder.onnx import backend  # onnx is slow to import
+
+    return Model(*backend.onnx_graph_to_caffe2_net(path), [path])
 
 
 def open_model(paths: Sequence[str]) -> Model:
@@ -86,6 +101,8 @@ def open_model(paths: Sequence[str]) -> Model:
         raise NetError(f"there are {len(paths)} model files, but a model has two at most; inputs follow --input")
     if any(map(_is_caffe_weights, paths)):
         return _open_caffe_model(paths)
+    if is_onnx(paths):
+        return open_onnx_model(paths[0])
     if len(paths) == 2:
         init, predict = load_model(paths[0], paths[1])
     elif db_type := database_type(paths):
@@ -106,3 +123,9 @@ def refuse_to_overwrite(output: str, sources: Sequence[str | None]) -> None:
     for source in filter(None, sources):
         if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
             raise NetError(f"the output would overwrite '{source}': give it another name")
+
+
+def write_nets(model: Model, init_path: str, predict_path: str) -> None:
+    for path in init_path, predict_path:
+        refuse_to_overwrite(path, model.paths)
+    save_model(model.init, model.predict, init_path, predict_path)

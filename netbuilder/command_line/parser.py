@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 _SHAPE = re.compile(r"(?P<name>.+?):(?P<shape>(?:\d{1,12}(?:[x,]\d{1,12})*)?)(?::(?P<dtype>[a-z]+\d*))?")
-_MODEL_HELP = "INIT PREDICT, or PROTOTXT CAFFEMODEL, or one predict net, or one database from predictor_exporter"
+_MODEL_HELP = "INIT PREDICT, PROTOTXT CAFFEMODEL, an ONNX file, a predict net, or a database from predictor_exporter"
 
 
 class Input(NamedTuple):
@@ -14,7 +14,7 @@ class Input(NamedTuple):
     name: str | None
     path: str | None = None
     shape: tuple[int, ...] = ()
-    dtype: str = "float32"
+    dtype: str | None = None
 
 
 def _file_input(text: str) -> Input:
@@ -25,7 +25,7 @@ def _file_input(text: str) -> Input:
 def _any_input(text: str) -> Input:
     if match := _SHAPE.fullmatch(text):
         shape = tuple(map(int, re.findall(r"\d+", match["shape"])))
-        return Input(match["name"], None, shape, match["dtype"] or "float32")
+        return Input(match["name"], None, shape, match["dtype"])
     if "=" in text or text.lower().endswith(".npy"):
         return _file_input(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME:1x3x224x224, NAME:8:int64 or NAME=FILE.npy")
@@ -39,7 +39,7 @@ def _gpu_or_none(text: str) -> int | None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="netbuilder", description="Converts, runs and examines Caffe2 models.")
+    parser = argparse.ArgumentParser(prog="netbuilder", description="Converts, runs and examines models.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, takes_model: bool = True) -> argparse.ArgumentParser:
@@ -56,11 +56,12 @@ def build_parser() -> argparse.ArgumentParser:
         about = "a blob to give instead of the net's own outputs; may be repeated"
         added.add_argument("-b", "--blob", action="append", default=[], metavar="NAME", help=about)
 
-    convert = command("convert", "write a model as ONNX, and check it in onnxruntime")
+    convert = command("convert", "write a model as ONNX and check it in onnxruntime, or write it as two nets")
     convert.add_argument("-o", "--output", required=True, metavar="OUT.onnx")
+    convert.add_argument("--init-net-output", metavar="INIT.pb", help="write nets: this one, and the predict net to -o")
     shapes_and_files(convert)
     blobs(convert)
-    convert.add_argument("--opset", type=int, default=17, help="default: %(default)s")
+    convert.add_argument("--opset", type=int, help="default: the oldest from 17 that serves the model")
     convert.add_argument("--fixed-batch", action="store_true", help="keep the first axis of each input as given")
     convert.add_argument("--no-check", action="store_true", help="do not compare the results in onnxruntime")
 

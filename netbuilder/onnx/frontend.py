@@ -57,8 +57,9 @@ class Caffe2Frontend:
         options = Options(opset, dynamic_batch, least_opset=cls.target_opset_version)
         inputs = _declared({} if value_info is None else value_info)
         draft = convert(net, init, inputs, Origins(None if init is None else init.op), options)
-        for name in inputs if draft.size > LARGEST_MESSAGE else ():
-            draft.arrays.pop(name, None)  # a weight that is listed as an input can do without its default
+        if draft.size > LARGEST_MESSAGE:
+            for name in inputs:
+                draft.arrays.pop(name, None)  # a weight that is listed as an input can do without its default
         if draft.size > LARGEST_MESSAGE:
             raise ExportError(
                 f"net '{net.name}' takes {draft.size / 2**30:.1f} GiB, but one ONNX message holds 2: "

@@ -79,7 +79,7 @@ def softmax_with_loss(x: Real, labels: Array, weights: AnyReal | None = None, *,
         likelihoods = pick(logs, class_labels(labels, rows, weights))
     shares = loss.shares(rows, weights)
     if weights is not None:  # a sample without weight may have the likelihood -inf
-        likelihoods = keep(shares != 0, likelihoods)
+        likelihoods = keep(np.not_equal(shares, 0), likelihoods)
     return np.exp(logs).reshape(x.shape), 0 - total(likelihoods * shares)
 
 

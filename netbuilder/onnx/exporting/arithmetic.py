@@ -21,7 +21,7 @@ _DIRECT = {
     **{"bitwise_and": "And", "bitwise_or": "Or", "bitwise_xor": "Xor", "invert": "Not"},
     "floor_divide": "Div",  # only for integers that are not negative, since Div rounds towards zero
 }
-_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
+_NEUTRAL = {"Add": {1: 0, 0: 0}, "Sub": {1: 0}, "Mul": {1: 1, 0: 1}, "Div": {1: 1}, "Pow": {1: 1}}  # by position
 _OF_BOOLS = ("And", "Or", "Xor", "Not", "Equal")
 
 
@@ -65,9 +65,9 @@ def _apply(function: np.ufunc, kind: str, *operands: Any) -> Value:
         arrays: Any = [x.known for x in values]
         is_whole = kind == "Div" and dtype.kind != "f"
         return constant((arrays[0] - np.fmod(*arrays)) // arrays[1] if is_whole else function(*arrays))
-    for position in (1, 0) if kind in ("Add", "Mul") else (1,) if kind in _NEUTRAL else ():
+    for position, neutral in _NEUTRAL.get(kind, {}).items():
         known = values[position].known
-        if known is not None and known.ndim == 0 and known == _NEUTRAL[kind]:
+        if known is not None and known.ndim == 0 and known == neutral:
             return values[1 - position]
     if kind in _OF_BOOLS and dtype.kind == "b":
         return emit(kind, *values)

@@ -72,8 +72,9 @@ def default_outputs(ops: Sequence[OperatorDef]) -> list[str]:
     backward: set[str] = set()
     for op in ops:
         reads = _reads(op)
-        for name in () if _is_backward(op) else reads:
-            unread.pop(name, None)
+        if not _is_backward(op):
+            for name in reads:
+                unread.pop(name, None)
         if _is_backward(op) or reads & backward:
             backward.update(op.output)
         unread.update({name: None for name in _results(op) if name not in backward and name not in hidden})

@@ -59,10 +59,10 @@ def _outputs(net: NetDef, inputs: Mapping[str, Declared]) -> list[str]:
 def _report_shared_memory(ops: Sequence[OperatorDef], translation: Translation) -> None:
     shared: dict[str, str] = {}
     for op in ops:
-        operator = catalogue().get(op.type)
-        for name in () if operator is None or operator.views else shared.keys() & {*op.output} & {*op.input}:
-            translation.report(f"{op.type} -> '{name}'", f"it also changes '{shared[name]}' through an Alias")
-        if operator is not None and operator.views and op.input[:1] != op.output[:1]:
+        if op.type in catalogue() and not catalogue()[op.type].views:
+            for name in shared.keys() & {*op.output} & {*op.input}:
+                translation.report(f"{op.type} -> '{name}'", f"it also changes '{shared[name]}' through an Alias")
+        elif op.type in catalogue() and op.input[:1] != op.output[:1]:
             shared.update(zip([*op.input[:1], *op.output[:1]], [*op.output[:1], *op.input[:1]]))
 
 

@@ -163,7 +163,9 @@ def need_opset(least: int, what: str) -> None:
 
 
 def check_text(array: Array | None) -> None:
-    for text in array.flat if array is not None and array.dtype == object else ():
+    if array is None or array.dtype != object:
+        return
+    for text in array.flat:
         if text.decode(errors="ignore").encode() != text:
             raise Unsupported(f"ONNX's strings are UTF-8, which {text!r:.40} is not")
 

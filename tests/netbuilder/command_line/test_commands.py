@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
 from netbuilder import core, files
-from netbuilder.command_line import convert, main
+from netbuilder.command_line import conversion, convert, main
 from operators.proto.caffe2_pb2 import NetDef
 from tests.support.files import CAFFE2_FILES, ROOT
 
@@ -197,3 +198,41 @@ def test_no_member_of_an_npz_leaves_its_folder(command):
     assert "../up: float32[2], as ..%2Fup\n" in command(*filling(list(keys)))
     assert main(filling(["/a", "%2Fa"])) == 1
     assert {key: array[0] for key, array in np.load("out.npz").items()} == {k: n for n, k in enumerate(keys.values())}
+
+
+LAYER = """<ir_version: 8, opset_import: ["": 17]> layer (float[batch, 2] x, int64[batch, length] ids) => (y)
+    <float[2, 2] w = {1, 2, 3, 4}> { rows = Gather(w, ids)  sum = ReduceMax<axes = [1], keepdims = 0>(rows)
+    y = Add(x, sum) }"""
+
+
+@pytest.fixture
+def layer():
+    onnx.save(onnx.parser.parse_model(LAYER), "layer.onnx")
+    np.save("x.npy", [[0.5, 0.5]])
+    np.save("ids.npy", np.int32([[0, 1, 0]]))
+    return "layer.onnx"
+
+
+def test_an_onnx_file_is_run_inspected_and_converted(command, layer):
+    assert command("run", layer, "-i", "x.npy", "-i", "ids.npy") == "y: float32[1, 2]\n[[3.5 4.5]]\n"
+    assert "'ids' is float64, but the model takes int64" in command("run", layer, "-i", "ids=x.npy", status=1)
+    shutil.copy(layer, "layer.pb")
+    assert "int64[batch, length]" in command("inspect", "layer.pb")
+    assert "y float32[5, 2]" in command("inspect", layer, "-i", "ids:5x7")
+    assert "add --input ids" in command("convert", layer, "-o", "again.onnx", status=1)
+    assert "checked in onnxruntime" in command("convert", layer, "-o", "again.onnx", "-i", "ids:1x3")
+    assert onnxruntime.InferenceSession("again.onnx").get_inputs()[1].shape == ["batch", "length"]
+    assert "add --init-net-output" in command("convert", layer, "-o", "predict.pb", status=1)
+    command("convert", layer, "-o", "predict.pb", "--init-net-output", "init.pb")
+    assert "[[3.5 4.5]]" in command("run", "init.pb", "predict.pb", "-i", "x.npy", "-i", "ids.npy")
+
+
+def test_caffe2_s_two_commands(layer, capsys):
+    assert conversion.onnx_to_caffe2([layer, "--output", "net.pb", "--init-net-output", "init.pb"]) == 0
+    arguments = ["net.pb", "--caffe2-init-net", "init.pb", "--caffe2-net-name", "named", "-o", "back.onnx"]
+    assert conversion.caffe2_to_onnx([*arguments, "--value-info", '{"x": [1, [1, 2]], "ids": [7, [1, 1]]}']) == 0
+    assert onnx.load("back.onnx").graph.name == "named"
+    (y,) = onnxruntime.InferenceSession("back.onnx").run(None, {"x": np.float32([[1, 1]]), "ids": [[0, 1]]})
+    assert y.tolist() == [[4, 5]]
+    assert conversion.onnx_to_caffe2([layer, "-o", "net.pb", "--init-net-output", layer]) == 1
+    assert "would overwrite" in capsys.readouterr().err

@@ -14,7 +14,7 @@ from netbuilder.onnx.exporting.arithmetic import cast, mapped
 from netbuilder.onnx.exporting.tracing import Size, Value, constant, named_size
 from workspace.compiler.ir import sizes
 from workspace.compiler.ir.declined import need
-from workspace.compiler.ir.graph import Along, Node, reachable
+from workspace.compiler.ir.graph import Along, Node, reachable, same_shape
 from workspace.compiler.ir.sizes import Dim, Dims, same
 
 _REDUCTIONS = {"add": "ReduceSum", "multiply": "ReduceProd", "maximum": "ReduceMax", "minimum": "ReduceMin"}
@@ -151,11 +151,10 @@ class Lowering:
 
     def _assemble(self, node: Node, *operands: Node) -> Value:
         shape, pieces = node.shape, operands[-len(node.detail) :]
-        for axis in range(len(shape)) if pieces == operands else ():
+        for axis in range(len(shape)):
             starts = itertools.accumulate((x.shape[axis] for x in pieces), initial=0)
-            if all(
-                same(corner[axis][0], start) and same(corner[axis][1], 1) for corner, start in zip(node.detail, starts)
-            ):
+            in_a_row = (same_shape(corner[axis], (start, 1)) for corner, start in zip(node.detail, starts))
+            if pieces == operands and all(in_a_row):
                 return t.concat(list(map(self.whole, pieces)), axis)
         y = t.full(self.sizes(shape), 0, node.dtype) if pieces == operands else self.whole(operands[0])
         for piece, corner in zip(pieces, node.detail):
