@@ -2,6 +2,7 @@
 
 python tutorials/07_dlrm_on_ranks.py                                    # one process
 mpiexec -n 2 python tutorials/07_dlrm_on_ranks.py                       # each table lives on one rank
+mpiexec -n 2 python tutorials/07_dlrm_on_ranks.py --scheme rows         # each rank has some rows of every table
 mpiexec -n 2 python tutorials/07_dlrm_on_ranks.py --scheme replicated   # each rank has every table
 mpiexec -n 3 python tutorials/07_dlrm_on_ranks.py --scheme server       # the last rank holds the parameters
 
@@ -48,7 +49,8 @@ def parallelized(options: argparse.Namespace) -> model_helper.ModelHelper:
         rendezvous=distributed.rendezvous(),
         cpu_device=not options.gpu,
         devices=[device_of(options).device_id],
-        shard_embeddings=options.scheme == "sharded",
+        shard_embeddings="rows" if options.scheme == "rows" else options.scheme == "sharded",
+        split_above=0,  # by default, small tables are replicated
     )
     data_parallel_model.RunInitNet(model)  # rank 0's initial values go to the others
     return model
@@ -120,7 +122,7 @@ def train(options: argparse.Namespace) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scheme", choices=["sharded", "replicated", "server"], default="sharded")
+    parser.add_argument("--scheme", choices=["sharded", "rows", "replicated", "server"], default="sharded")
     parser.add_argument("--gpu", action="store_true", help="train on one GPU for each rank")
     parser.add_argument("--small", action="store_true", help="small tables and short epochs, for a quick look")
     parser.add_argument("--epochs", type=positive, default=5)

@@ -19,6 +19,7 @@ from netbuilder.files.array_file import ArrayFile, open_arrays
 from netbuilder.files.checkpoint import restoring, saving
 from netbuilder.files.checkpoint.contents import Contents, constants_of, contents_of
 from netbuilder.modeling.model_helper import ModelHelper
+from netbuilder.training import accumulation
 from operators.core.arrays import describe, is_array
 from operators.core.errors import BadInput, NetError
 from operators.core.files.atomic import FileError, FilePath
@@ -157,6 +158,16 @@ def _whole_changes(share: _Share, file: ArrayFile, names: dict[str, str]) -> lis
     return restoring.blob_changes(file, contents, current().child(names), allow_missing=True)
 
 
+def _check_accumulation(share: _Share, parts: list[Part], first: ArrayFile) -> None:
+    """Gradients that wait for their update have ids within a block, so they suit only the same blocks."""
+    counter, saved = str(accumulation.RUNS), parts[min(rank(), len(parts) - 1)]
+    theirs = {name.removeprefix(saved.prefix): rows for name, rows in saved.rows.items()}
+    if theirs == dict(zip(share.plain(share.blocks), map(share.block_of, share.blocks))):
+        return
+    if counter in share.contents.fixed and counter in first.entries and first.read(counter).any():
+        raise BadInput("it was saved between two updates of `accumulate`, so its tables must be split as they were")
+
+
 def _changes(share: _Share, parts: list[Part], file_of: Callable[[int], ArrayFile]) -> list[restoring.Change]:
     changes: list[restoring.Change] = []
     tensors, whole = list[str](), defaultdict[int, dict[str, str]](dict)
@@ -190,6 +201,7 @@ def restore_checkpoint(
     def prepare() -> None:
         parts = manifests.read(Path(folder))
         file_of = functools.cache(lambda number: files.enter_context(open_arrays(Path(folder, parts[number].file))))
+        _check_accumulation(share, parts, file_of(0))
         changes.extend(_changes(share, parts, file_of))
         notes.append(file_of(rank() if len(parts) == size() else 0).metadata.get(saving.USER_METADATA, "{}"))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from netbuilder.distributed.building import forget_parameters
 from netbuilder.distributed.replicas import WORLD, Replicas, without_device
-from netbuilder.graph.editing import ops_of, set_ops
+from netbuilder.graph.editing import ops_of, set_ops, with_branches_rewritten
 from netbuilder.modeling.model_helper import ModelHelper
 from operators.core.errors import NetError
 from operators.core.nets import (
@@ -21,6 +21,7 @@ from operators.core.nets import (
     writes_of,
     written_by,
 )
+from operators.core.registry import find
 from operators.proto.caffe2_pb2 import OperatorDef
 
 
@@ -32,8 +33,12 @@ class _Survey:
 
     def own_ops(self, ops: Sequence[OperatorDef]) -> Iterator[OperatorDef]:
         for op in ops:
-            touched = sorted(reads_of(op) & self.owners.keys() | writes_of(op) & self._replicas.owners.keys())
+            kept_by_owner = self._replicas.owners if op.input else self.owners  # a fill resets its owner's state
+            touched = sorted(reads_of(op) & self.owners.keys() | writes_of(op) & kept_by_owner.keys())
             ranks = {self.owners[name] for name in touched}
+            if touched and find(op.type).only_chooses and op.input[0] not in self.owners:
+                yield with_branches_rewritten(op, self.own_ops)
+                continue
             is_exchange = op.type in ("AlltoallToOwners", "AlltoallFromOwners")
             if len(ranks) == 1 and not is_exchange and not writes_of(op) & self._replicated and WORLD not in op.input:
                 self.owners |= dict.fromkeys(writes_of(op), *ranks)

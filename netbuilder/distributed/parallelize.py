@@ -85,15 +85,13 @@ def Parallelize(
         net_transformer_fun(model, len(replicas.devices), replicas.kind, replicas.device_type)
     if trains:
         exchange_gradients(model, replicas)
-    first_update = len(model.net.Proto().op)
+    first_update, gradients = len(model.net.Proto().op), dict(model.param_to_grad)
     if trains:
         if broadcast_computed_params:
             append_ops(model.net, sync_ops(model, replicas, replicas.groups(model.GetComputedParams("")), bucket=True))
         building.for_each_device(model, replicas, param_update_builder_fun)
         model._optimizer = optimizer_builder_fun and optimizer_builder_fun(model)
-    is_sharded, accumulates = shard_embeddings and replicas.ranks > 1, (model.net.ledger.accumulated_runs or 1) > 1
-    _refuse(is_sharded and accumulates, "`accumulate` is not supported together with `shard_embeddings`")
-    split_state(model, replicas, first_update)
+    split_state(model, replicas, first_update, gradients)
     keep_own_share(model, replicas)
     append_ops(model.param_init_net, sync_ops(model, replicas, starting_state(model, replicas)))
     building.for_each_device(model, replicas, post_sync_builder_fun)

@@ -4,7 +4,8 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from netbuilder.graph.net import Net
-from operators.core.nets import has_effects, read_from_outside, reads_of, rename, writes_of, written_by
+from operators.core.nets import flow_of, has_effects, read_from_outside, reads_of, rename, writes_of, written_by
+from operators.proto.arguments import nets_of
 from operators.proto.caffe2_pb2 import OperatorDef
 from workspace.graph import origins
 
@@ -39,6 +40,20 @@ def append_ops(net: Net, ops: Iterable[OperatorDef]) -> None:
 def renamed(op: OperatorDef, names: Mapping[str, str]) -> OperatorDef:
     twin = copy.deepcopy(op)
     rename(twin, names)
+    return twin
+
+
+def with_branches_rewritten(
+    choice: OperatorDef, rewrite: Callable[[Sequence[OperatorDef]], Iterable[OperatorDef]]
+) -> OperatorDef:
+    """A copy of an If, which lists what its new branches use."""
+    twin = copy.deepcopy(choice)
+    for branch in nets_of(twin):
+        ops = list(rewrite(list(map(copy.deepcopy, branch.op))))
+        del branch.op[:]
+        branch.op.extend(ops)
+    flow = flow_of(op for branch in nets_of(twin) for op in branch.op)
+    twin.input[1:], twin.output[:] = flow.requires, flow.writes
     return twin
 
 

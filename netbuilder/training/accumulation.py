@@ -18,7 +18,7 @@ from operators.core.gradient import GradientSlice
 from operators.core.nets import argument, make_op, read_from_outside, writes_of, written_by
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 
-_RUNS, _DUE = BlobReference("accumulated_runs"), BlobReference("update_is_due")
+RUNS, _DUE = BlobReference("accumulated_runs"), BlobReference("update_is_due")
 
 
 def check_runs(net: Net, runs: int) -> None:
@@ -37,10 +37,10 @@ def with_mean_gradient(info: ParameterInfo) -> ParameterInfo:
 def _count_runs(model: ModelHelper, runs: int) -> None:
     if not model.net.BlobIsDefined(_DUE):
         with on_host():
-            model.param_init_net.ConstantFill([], _RUNS, shape=[1], value=0, dtype=DataType.INT64)
-            model.param_init_net.ledger.state[str(_RUNS)] = None
-            enough = model.net.ConstantFill([], _RUNS + "_needed", shape=[1], value=int(runs), dtype=DataType.INT64)
-            model.net.GE([model.net.Iter(_RUNS, _RUNS), enough], _DUE)
+            model.param_init_net.ConstantFill([], RUNS, shape=[1], value=0, dtype=DataType.INT64)
+            model.param_init_net.ledger.state[str(RUNS)] = None
+            enough = model.net.ConstantFill([], RUNS + "_needed", shape=[1], value=int(runs), dtype=DataType.INT64)
+            model.net.GE([model.net.Iter(RUNS, RUNS), enough], _DUE)
 
 
 class _DenseTotal:
@@ -118,7 +118,7 @@ def accumulating(
                 totals.append(_DenseTotal(model, info))
     start = len(net.Proto().op)
     with on_host():
-        net.ConstantFill([], _RUNS, shape=[1], value=0, dtype=DataType.INT64)
+        net.ConstantFill([], RUNS, shape=[1], value=0, dtype=DataType.INT64)
     for info, device, total in zip(infos, devices, totals):
         with placed_on(device):
             total.take(with_mean_gradient(info).grad, 1 / runs)

@@ -6,11 +6,19 @@ from tests import gpu_on_host
 from tests.netbuilder.distributed.launching import assert_passes, checks_in
 
 TRAINING = checks_in("data_parallel", "sharded", "rows", "served", "clicks")
-ON_THREE = [
-    check
-    for check in TRAINING
-    if not any(word in check for word in ("adam", "damaged", "user", "hands_out", "refused", "ever_holds"))
+ONLY_ON_TWO = [
+    "adam",
+    "damaged",
+    "user",
+    "hands_out",
+    "refused",
+    "norm_of",
+    "ever_holds",
+    "accumulated",
+    "float16",
+    "every_scheme",
 ]
+ON_THREE = [check for check in TRAINING if not any(word in check for word in ONLY_ON_TWO)]
 OVER_TCP = ["transport.check_the_data_crosses_loopback", *(check for check in TRAINING if ".check_sgd" in check)]
 ON_GPUS = checks_in("gpus")
 

@@ -13,7 +13,7 @@ from netbuilder import data, data_parallel_model, distributed, measures, model_h
 from netbuilder.distributed import rank, size
 from operators import NetError
 from tests.netbuilder.distributed import dlrm
-from tests.netbuilder.distributed.replicated import assert_equal_to, parallelized, prefixes, train
+from tests.netbuilder.distributed.replicated import BY_ROWS, assert_equal_to, parallelized, prefixes, train
 
 LOGITS = np.random.default_rng(0).permutation(100) / 10 - 5
 LABELS = np.random.default_rng(1).logistic(size=100) < LOGITS
@@ -64,19 +64,32 @@ def _half(run, part, parts):
     return dlrm.batch(run // 2, run % 2 * parts + part, 2 * parts)
 
 
+@workspace.engine("interpreter")
 def check_accumulated_gradients_equal_a_large_batch_across_a_checkpoint():
-    train(model := parallelized(dlrm.add_forward, optimizer_builder_fun=_accumulate), range(7), _half)
-    distributed.save_checkpoint(model, "accumulated")
+    for options in {}, {"shard_embeddings": True}, BY_ROWS:
+        workspace.ResetWorkspace()
+        train(model := parallelized(dlrm.add_forward, optimizer_builder_fun=_accumulate, **options), range(7), _half)
+        distributed.save_checkpoint(model, "accumulated")
+        workspace.ResetWorkspace()
+        model = parallelized(dlrm.add_forward, optimizer_builder_fun=_accumulate, **options)
+        distributed.restore_checkpoint(model, "accumulated")
+        train(model, range(7, 2 * dlrm.STEPS), _half)
+        assert_equal_to(model, dlrm.trained_alone("adagrad"), distributed.table_owners(model))
     workspace.ResetWorkspace()
-    model = parallelized(dlrm.add_forward, optimizer_builder_fun=_accumulate)
-    distributed.restore_checkpoint(model, "accumulated")
-    train(model, range(7, 2 * dlrm.STEPS), _half)
-    assert_equal_to(model, dlrm.trained_alone("adagrad"))
+    with pytest.raises(NetError, match="between two updates"):
+        distributed.restore_checkpoint(parallelized(dlrm.add_forward, optimizer_builder_fun=_accumulate), "accumulated")
 
 
-def check_accumulation_on_sharded_tables_is_refused():
-    with pytest.raises(NetError, match="not supported together"):
-        parallelized(dlrm.add_forward, optimizer_builder_fun=_accumulate, shard_embeddings=True)
+@workspace.engine("interpreter")
+def check_a_norm_of_accumulated_gradients_over_sharded_tables():
+    def add_updates(model):
+        return optimizer.build_sgd(model, 0.1, momentum=0.5, max_gradient_norm=0.3, accumulate=2)
+
+    for options in {"shard_embeddings": True}, BY_ROWS:
+        workspace.ResetWorkspace()
+        model = parallelized(dlrm.add_forward, optimizer_builder_fun=add_updates, **options)
+        train(model, range(2 * dlrm.STEPS), _half)
+        assert_equal_to(model, dlrm.trained_alone("clipped_momentum"), distributed.table_owners(model))
 
 
 def check_a_server_accumulates_and_reads_the_measures():
