@@ -121,8 +121,8 @@ def _plain_hexadecimal(texts: pa.Array) -> tuple[Array, Array] | None:
 def _whole_numbers(values: pa.Array, feature: Ids) -> pa.Array:
     is_hex = feature.kind == "hex" and not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
     if pa.types.is_floating(values.type):
-        numbers, exact = values.to_numpy(zero_copy_only=False), np.finfo(values.type.to_pandas_dtype()).nmant + 1
-        wrong = (np.floor(numbers) < numbers) | (np.abs(numbers) > 2.0**exact)
+        numbers = values.to_numpy(zero_copy_only=False)
+        wrong = (np.floor(numbers) < numbers) | (np.abs(numbers) > 2.0 ** (np.finfo(numbers.dtype).nmant + 1))
         _refuse_any(wrong, values, feature.column, "an integer that a float holds exactly")
         values = pa.array(numbers, from_pandas=True)
     if not is_hex:

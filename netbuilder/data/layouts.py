@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -71,7 +72,8 @@ def _has_other_names(record: Record, layout: Layout, features: Features) -> bool
     if len(numeric) < 2 or not layout.fits(record.fields):
         return False
     known = [layout.header.index(name) for name in map(plain, record.fields) if name in layout.header]
-    return known == sorted(known) and all(is_word(record.fields[layout.positions[name]]) for name in numeric)
+    cells = [record.fields[layout.positions[name]].strip() for name in numeric]
+    return known == sorted(known) and all(is_word(cell) and re.match(r"[^\W\d]", cell) for cell in cells)
 
 
 def _by_names(rows: Sequence[Record], separator: str, features: Features, names: Sequence[str]) -> Layout:

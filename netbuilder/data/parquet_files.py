@@ -10,6 +10,7 @@ import pyarrow.parquet
 from netbuilder.data.columns import Features, positions_in, wanted_columns
 from netbuilder.data.converting import BadRow, convert
 from netbuilder.data.workers import mapped
+from operators.core import threads
 
 MARK = b"PAR1"
 
@@ -23,10 +24,10 @@ def tables(file: io.BufferedReader, features: Features) -> Iterator[tuple[pa.Tab
         raise ValueError("Parquet cannot come through a pipe, since its index is at its end")
     done, size = 0, os.fstat(file.fileno()).st_size
     try:
-        parquet = pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False)
+        parquet = pyarrow.parquet.ParquetFile(pa.OSFile(file.name), buffer_size=_BUFFER, pre_buffer=False)
         header = parquet.schema_arrow.names
         names = {column: header[at] for column, at in positions_in(header, wanted_columns(features)).items()}
-        batches = parquet.iter_batches(_ROWS, columns=list(set(names.values())), use_threads=False)
+        batches = parquet.iter_batches(_ROWS, columns=list(set(names.values())), use_threads=threads.count() > 1)
         for batch, rows in mapped(lambda batch: convert({c: batch[n] for c, n in names.items()}, features), batches):
             table = rows.result()
             done += batch.num_rows

@@ -33,11 +33,11 @@ def number(text: str, decimal: str = ".") -> float | None:
 
 
 def is_word(text: str) -> bool:
-    """Whether it can only be a name or a title: it is neither a number nor a missing one."""
+    """Whether it is neither a number nor a missing one, and so may be a name or a title."""
     try:
         number(text.replace(",", "."))
     except ValueError:
-        return any(map(str.isalpha, text)) or not any(map(str.isdigit, text))
+        return True
     return False
 
 

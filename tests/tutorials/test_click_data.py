@@ -34,7 +34,7 @@ FORMS = {
     "commas and a header": table([HEADER, *ROWS], ","),
     "another header": table([["target", *(f"feature_{i}" for i in range(39))], *ROWS]),
     "numbered from 0": table([["label", *(f"I{i}" for i in range(13)), *(f"C{i}" for i in range(26))], *ROWS]),
-    "a title and no header": table([["Clicks", *[""] * 39], ["# a remark"], *ROWS]),
+    "a title and no header": table([["Clicks", *[""] * 39], ["# a remark"], ["2024-01-31"], *ROWS]),
     "an id column": table([["Id", *HEADER], *(["9", *row] for row in ROWS)], ","),
     "reordered columns": table([row[::-1] for row in (HEADER, *ROWS)]),
     "numbers as floats": table([[field and f"{int(field):e}" for field in row[:14]] + row[14:] for row in ROWS]),

@@ -125,6 +125,14 @@ def test_a_loop_does_not_carry_on_after_a_restore(logs, tmp_path):
             checkpoint.restore(model, tmp_path / "saved")
 
 
+@pytest.mark.parametrize(("on_terminal", "rank"), [(True, 0), (True, 1), (False, 0)])
+def test_only_the_first_rank_shows_progress_and_only_on_a_terminal(logs, capsys, monkeypatch, on_terminal, rank):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: on_terminal)
+    monkeypatch.setattr("netbuilder.data.reader.QUIET_SECONDS", 0)
+    list(data.Reader(logs, FEATURES, 5, share=(rank, 2)))
+    assert ("epoch 1" in capsys.readouterr().err) == (on_terminal and rank == 0)
+
+
 def test_it_reads_only_a_little_ahead_and_leaves_no_thread(tmp_path, monkeypatch):
     monkeypatch.setattr(epochs, "_LEAST_ROWS", 10)
     monkeypatch.setattr(text_files, "BLOCK", 64)

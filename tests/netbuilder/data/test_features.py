@@ -72,6 +72,13 @@ def test_a_number_is_its_own_id_however_it_is_stored(kind, values):
     assert ids_of(values, kind) == ([26, 2748], [1, 0, 1])
 
 
+@pytest.mark.parametrize("split", [None, "|"])
+@pytest.mark.parametrize("kind", ["text", "integer", "hex"])
+@pytest.mark.parametrize("values", [[None, None], ["", " "], []])
+def test_a_column_may_have_no_category_at_all(kind, values, split):
+    assert ids_of(values, kind, split=split, rows=9) == ([], [0] * len(values))
+
+
 def test_ids_keep_all_their_bits():
     large = [2**64 - 1, 2**53 + 1]
     assert ids_of(list(map(str, large)), "integer")[0] == ids_of(pa.array(large, pa.uint64()), "integer")[0] == large
