@@ -9,7 +9,7 @@ from tests.operators.vision.samples import DETECTRON
 
 @pytest.mark.parametrize(
     "sample",
-    [each for each in DETECTRON if not each.kind.endswith(("Loss", "Softmax"))],
+    DETECTRON,
     ids=lambda sample: sample.kind,
 )
 def test_detectrons_operators(sample):
