@@ -74,11 +74,6 @@ class Step:
     def is_seeded(self) -> bool:
         return self.node.seed is not None
 
-    @property
-    def has_memory(self) -> bool:
-        """Whether it has drawn random numbers or kept state."""
-        return not vars(self).keys().isdisjoint(("random", "state"))
-
     def _new_stream(self) -> np.random.Generator:
         # RandomState seeds the twister as C++ does; Generator's own seeding would give another stream.
         twister = np.random.MT19937(self.entropy)

@@ -24,7 +24,7 @@ class Broadcasting:
             return self.place(a, b), a.shape
         require(self.axis == -1 and not self.axis_str, "the arguments 'axis' and 'axis_str' need broadcast=1")
         try:
-            return b, a.shape if a.shape == b.shape else broadcast_shapes(a.shape, b.shape)
+            return b, a.shape if a.ndim == b.ndim and a.shape == b.shape else broadcast_shapes(a.shape, b.shape)
         except ValueError:
             raise BadInput(f"has shape {list(b.shape)}, which does not broadcast with {list(a.shape)}", b) from None
 

@@ -17,7 +17,7 @@ _IN_PLACE = [(0, 0)]
 
 def _resolved(x: Array, wanted: Ints) -> Shape:
     require(
-        wanted.count(-1) <= 1 and min(wanted, default=0) >= -1,
+        wanted.count(-1) <= 1 and all(size >= -1 for size in wanted),
         f"the shape {list(wanted)} may hold one -1, and no other negative size",
     )
     if x.size:

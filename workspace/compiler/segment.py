@@ -28,6 +28,7 @@ Watch = Callable[[str, Sequence[Step], Callable[[], object]], None]  # is to cal
 
 _MOST_STEPS = 2000  # Ctrl-C is noticed between segments
 _MOST_VARIANTS = 4
+_SERVED = 4  # times as many plans: a served net meets all sorts of batches, and its plans hold little memory
 _MOST_SHAPES = 16
 _PLANS_THAT_MAY_FIX = 5  # later ones decline an operator that would take a changing size as a constant
 _FREE_PLANS, _RUNS_PER_PLAN = 12, 256  # beyond that, inputs that fit no plan are interpreted
@@ -46,7 +47,7 @@ class Knowledge:
         self.shapes: dict[int, deque[dict[Blob, Shape]]] = {}  # by a segment's first step
         self.plans: Counter[int] = Counter()
         self.last_fixed: dict[Blob, bytes] = {}
-        self.constants = Constants()
+        self.constants, self.leeway = Constants(), _SERVED if transient else 1
 
     def wanted(self, trace: Trace, start: int) -> set[Blob]:
         """The outputs that are written to their blobs: state, results, and what other parts of the net read."""
@@ -104,7 +105,7 @@ class Segment:
         if trace.steps and not (whole and reason):
             dropped = [x for x in trace.outputs if x in known.transient and x not in wanted]
             variant = self._new_variant(trace, symbols, wanted, dropped, known.constants)
-            self._variants = [variant, *self._variants[: _MOST_VARIANTS - 1]]
+            self._variants = [variant, *self._variants[: _MOST_VARIANTS * known.leeway - 1]]
             past.append({x: trace.xp.actual[node].shape for x, node in trace.inputs.items() if isinstance(node, Node)})
             known.plans[self._start] += 1
             known.last_fixed.update((node.detail, trace.xp.actual[node].tobytes()) for node in trace.xp.fixed)
@@ -122,7 +123,8 @@ class Segment:
             if variant.prepare():
                 self._variants.insert(0, self._variants.pop(position))
                 return variant
-        if self.outdated or (self._variants and known.plans[self._start] >= _FREE_PLANS + self._runs // _RUNS_PER_PLAN):
+        allowed = _FREE_PLANS * known.leeway + self._runs // _RUNS_PER_PLAN
+        if self.outdated or (self._variants and known.plans[self._start] >= allowed):
             return None
         if len(self._plan(self.steps, whole=True)[0]) < len(self.steps):
             self.outdated = True

@@ -100,7 +100,7 @@ class Variant:
         self._fixed = [(inputs[node.detail], xp.actual[node].tobytes()) for node in xp.fixed]
         self.hooks = list(xp.hooks)
         self._blobs = [*inputs, *(buffer.home for buffer in written), *lazy]
-        self._expected: Sequence[Any] = self._nothing_known()
+        self._expected = self._nothing_known()
         self._symbols: Sequence[int] = ()
         self._pending: list[tuple[Blob, Any]] | None = None
         self._computed = {own: on_grid(x.array, x.grid) for own, x in inputs.items() if isinstance(own.value, Deferred)}
@@ -145,8 +145,15 @@ class Variant:
 
     def prepare(self) -> bool:
         """Whether it serves the blobs as they are. It is then ready to run."""
-        if (self._measures or not all(map(is_, map(_value, self._blobs), self._expected))) and not self._bind():
-            return False
+        if self._measures or not all(map(is_, map(_value, self._blobs), self._expected)):
+            expected, self._expected = self._expected, self._nothing_known()  # until the run is over: Ctrl-C may come
+            values = list(map(_value, self._blobs))
+            changed = list(itertools.compress(itertools.count(), map(is_not, values, expected)))
+            if not self._bind(values, changed):
+                for i in changed:
+                    expected[i] = _UNKNOWN
+                self._expected = expected  # so that the weights are not bound again after another plan's run
+                return False
         for blob, value in self._objects:
             if blob.value is not value:
                 return False
@@ -162,10 +169,7 @@ class Variant:
             [x.array.shape for x in self._changing]
         )
 
-    def _bind(self) -> bool:
-        expected, self._expected = self._expected, self._nothing_known()  # until the run is over: Ctrl-C may come
-        values = list(map(_value, self._blobs))
-        changed = list(itertools.compress(itertools.count(), map(is_not, values, expected)))
+    def _bind(self, values: Sequence[Any], changed: Sequence[int]) -> bool:
         first_output, first_recipe = len(self._inputs), len(self._inputs) + len(self._outputs)
         homes = {} if self.program.arrays else {buffer: node.detail for buffer, node in self._lists.items()}
         outputs, pending, unsteady = set(self._always_moved), list[tuple[Blob, Any]](), []

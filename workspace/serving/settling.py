@@ -34,7 +34,7 @@ def _has_settled(node: Node, workspace: Workspace) -> bool:
             step.run()
     except NetError:
         return False  # it is for a run to report
-    return not step.has_memory and all(type(blob.value) is np.ndarray for blob in step.writes)
+    return not (step.state or step.stream) and all(type(blob.value) is np.ndarray for blob in step.writes)
 
 
 def settle(nodes: Sequence[Node], workspace: Workspace, constants: Collection[str], fed: Collection[str]) -> list[Node]:

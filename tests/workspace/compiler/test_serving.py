@@ -85,3 +85,21 @@ def test_state_that_the_net_updates_carries_over():
     predictor = served(init, net, "y")
     for _ in range(3):
         check(predictor, net, {"x": np.full((200, 200), 0.25, np.float32)})
+
+
+def test_a_branch_reads_new_random_numbers_and_new_values_of_the_workspace():
+    init, net, branch = core.Net("init"), core.Net("branching"), core.Net("branch")
+    weights, yes = init.ConstantFill([], "w", shape=[3], value=2.0), init.Const(np.array(True), "yes")
+    first = net.Relu("x")
+    branch.Sum([net.Sqr(weights), net.Sqr("shared")], "total")
+    branch.Copy(net.UniformFill(weights), "noise")
+    net.If([yes, first], ["total", "noise"], then_net=branch.Proto())
+    workspace.FeedBlob("shared", np.zeros(3, np.float32))
+    predictor, noises = served(init, net, "total", "noise"), set()
+    for value in range(3):
+        workspace.FeedBlob("shared", np.full(3, value, np.float32))
+        total, noise = predictor.run({"x": np.ones(1, np.float32)})
+        assert total.tolist() == [4 + value**2] * 3
+        noises.add(noise.tobytes())
+    assert len(noises) == 3
+    assert "Sqr(w)" not in str(predictor)

@@ -214,9 +214,10 @@ class Epilogue(NamedTuple):
     target: Matrices
 
     @classmethod
-    def storing(cls, out: Buffer, shape: Dims) -> "Epilogue":
+    def storing(cls, out: Buffer, shape: Dims, rows_first: bool) -> "Epilogue":
         batches, rows, columns = shape
-        target = Matrices(out, 0, ((batches, rows * columns),), ((rows, columns),), ((columns, 1),))
+        steps = (columns, batches * columns) if rows_first else (rows * columns, columns)
+        target = Matrices(out, 0, ((batches, steps[0]),), ((rows, steps[1]),), ((columns, 1),))
         return cls(Expr("load", (), out.dtype, Access(out, Affine())), {}, target)
 
     def reads(self) -> list[Buffer]:
@@ -240,6 +241,7 @@ class Product(Work):
     shares: int
     may_have_zeros: bool  # many of them, in the left factor
     epilogue: Epilogue | None = None  # of a frozen one. It says how `out` lies
+    rows_first: bool = False  # of a frozen one: `out` is [rows, batch, columns]
 
     @property
     def as_matrices(self) -> Dims:

@@ -148,7 +148,7 @@ def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
     n, k, lanes = hint(columns), hint(work.terms), lanes_of(dtype.char)
     height, vectors = tiles.tile_shape(_up(n, lanes), dtype.char)
     packing, panels = _packing(work, panel := vectors * lanes), hint(batches) * _up(n, panel)
-    (b,), epilogue = packing.writes, work.epilogue or Epilogue.storing(work.out, work.as_matrices)
+    (b,), epilogue = packing.writes, work.epilogue or Epilogue.storing(work.out, work.as_matrices, work.rows_first)
     is_cached = b.bytes <= _CACHED * (4 if work.in_loop else 1)
     by_rows = hint(m) >= threads * (2 * height if is_cached else _ROWS_TO_HIDE_MEMORY) or panels == 1
     block_rows = _FEW_ROWS if b.bytes <= _CACHED else _MANY_ROWS

@@ -51,12 +51,13 @@ def _is_plain_map(work: Work) -> bool:
 
 
 def _with_epilogue(work: Product | MinimalFilter, nest: Nest) -> Work | None:
-    (target, value), axes = nest.stores[0], _loops_along(nest, work.out, work.as_matrices)
+    order = (1, 0, 2) if isinstance(work, Product) and work.rows_first else (0, 1, 2)
+    (target, value), axes = nest.stores[0], _loops_along(nest, work.out, [work.as_matrices[i] for i in order])
     if axes is None or target is None:
         return None
 
     def as_matrices(x: Access) -> Matrices:
-        return Matrices(x.buffer, x.at.start, *(coalesced((v.extent, x.at.step(v)) for v in own) for own in axes))
+        return Matrices(x.buffer, x.at.start, *(coalesced((v.extent, x.at.step(v)) for v in axes[i]) for i in order))
 
     loads = {x: x.detail for x in nest.scalars if x.op == "load"}
     operands = {x: as_matrices(access) for x, access in loads.items() if access.buffer is not work.out}

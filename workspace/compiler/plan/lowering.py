@@ -214,7 +214,12 @@ class Lowering:
         shares = next((n for least, n in _SHARES if is_shared and terms >= least and node.size <= _SMALL_RESULT), 1)
         out = Buffer(shares * node.size, node.dtype)
         has_zeros = source_of(a).op == "map" and source_of(a).detail in ("maximum", "minimum", "where")
-        self._add(Product(first, second, out, shares, has_zeros))
+        self._add(work := Product(first, second, out, shares, has_zeros))
+        if self.has_epilogues and work.is_frozen and 0 < hint(first.batch_step) < hint(first.lines[-1][1]):
+            work.rows_first = True  # as the left factor lies: the groups of a convolution stay channels of one image
+            order = [*range(batch, rows_end), *range(batch), *range(rows_end, len(node.shape))]
+            axes = Layout.in_order(out, tuple(node.shape[axis] for axis in order)).axes
+            return Layout(out, tuple(axes[order.index(axis)] for axis in range(len(order))))
         if shares > 1:
             share, element = Var(shares), Var(node.size)
             term = load(Access(out, Affine(0, ((share, node.size), (element, 1)))))

@@ -39,6 +39,7 @@ def test_a_standard_cell_runs_in_the_native_loop(cell, gates):
         for found, wanted in zip(prepared.run(feeds), onnxruntime_outputs(model, feeds), strict=True):
             np.testing.assert_allclose(found, wanted, atol=1e-6)
     assert "its loop is native" in str(prepared)
+    assert "Squeeze(x2" not in str(prepared)  # the weights are arranged once
     assert f'"{cell}Unit"' in str(prepared.predict_net)
 
 
