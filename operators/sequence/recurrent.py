@@ -42,24 +42,41 @@ def _shape(*inputs: Any, layout: Layout, context: Context) -> tuple[Array | None
     return *(states[name][offset:] for name, offset in layout.sources(context.outputs)), None
 
 
+class _Wired:
+    """What every run of one operator starts from."""
+
+    def __init__(self, layout: Layout, context: Context) -> None:
+        links, states = layout.links(), layout.recurrent_states
+        self.links, self.sources, self.names = links, layout.sources(context.outputs), [*map(blob_of, context.inputs)]
+        shared = {x.internal for x in links if x.external in states and any(map(x.overlaps, links))}
+        self.step = StepNet(as_net(layout.step_net), {*layout.link_internal, layout.timestep}, context, shared)
+        self.results = [link for link in links if link.internal in self.step.makes and link.external in states]
+        # The first row of each state from which on every row is written before it is read.
+        self.written_from = {
+            x.external: x.offset
+            for x in self.results
+            if x.window == 1 and x.internal not in self.step.takes
+            if all(y is x or y.external != x.external or y.offset + y.window <= x.offset for y in links)
+        }
+
+
 class _Forward:
     """One run along the sequence, in memory of its own."""
 
     def __init__(self, inputs: tuple[Any, ...], layout: Layout, context: Context) -> None:
-        trace, links = Trace(layout, layout.sources(context.outputs)), layout.links()
-        self.trace, self._layout, self._links, self._steps = trace, layout, links, len(inputs[0])
-        for name, rows in _first_rows(layout, inputs).items():
-            trace.states[name] = cleared(context.empty((len(rows) + self._steps, *rows.shape[1:]), rows.dtype))
-            trace.states[name][: len(rows)] = brought_to(rows, gpu_holding(trace.states[name]))
-        self._sequences = dict(zip(map(blob_of, context.inputs), inputs)) | trace.states
+        first_rows = _first_rows(layout, inputs)
         if not context.state:
-            shared = {x.internal for x in links if x.external in trace.states and any(map(x.overlaps, links))}
-            given = {*layout.link_internal, layout.timestep}
-            context.state["step"] = StepNet(as_net(layout.step_net), given, context, shared)
-        self._step: StepNet = context.state["step"]
-        self._results = [link for link in links if link.internal in self._step.makes and link.external in trace.states]
-        unsaved = {*(link.internal for link in self._results), *layout.recompute_blobs_on_backward}
+            context.state["step"] = _Wired(layout, context)
+        wired: _Wired = context.state["step"]
+        self._layout, self._links, self._step, self._results = layout, wired.links, wired.step, wired.results
+        self.trace, self._steps = (trace := Trace(layout, wired.sources)), len(inputs[0])
+        for name, rows in first_rows.items():
+            state = context.empty((len(rows) + self._steps, *rows.shape[1:]), rows.dtype)
+            trace.states[name] = state if wired.written_from.get(name) == len(rows) else cleared(state)
+            state[: len(rows)] = brought_to(rows, gpu_holding(state))
+        self._sequences = dict(zip(wired.names, inputs)) | trace.states
         if layout.backward_step_net is not None:
+            unsaved = {*(link.internal for link in self._results), *layout.recompute_blobs_on_backward}
             trace.steps, trace.frames = self._steps, {name: [] for name in self._step.makes if name not in unsaved}
 
     def step_by_step(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workspace.compiler.cpu.launch import Kernel
-from workspace.compiler.cpu.llvm import WORD, Pointer, Value, call, constant, least, loop
+from workspace.compiler.cpu.llvm import WORD, Pointer, Value, call, constant, loop
 from workspace.compiler.ir.loops import Epilogue, Matrices, scalars
 from workspace.compiler.ir.sizes import hint, same
 from workspace.compiler.kernels import tiles
@@ -37,13 +37,11 @@ def _list_rows(places: tuple[int, ...], words: Value, first: Value, count: Value
 
 def _finish(
     instructions: tuple[Instruction, ...], target: _Stack, lanes: int, width: int, has_rest: bool,
-    words: Value, sums: Value, line: Value, lists: Value, rows: Value, listed: Value,
-    matrix: Value, left: Value, columns: Value,
+    words: Value, sums: Value, line: Value, lists: Value, rows: Value, matrix: Value, left: Value, columns: Value,
+    down: Value, across: Value,
 ) -> None:  # fmt: skip
-    """Of the `listed` rows, it finishes the first `rows`, and fetches as many of the next.
-
-    It takes `width` columns at a time, and any rest by vectors.
-    """
+    """It takes `width` columns at a time, and any rest by vectors. It fetches for the next block, which lies so many
+    rows `down` the lists and so many columns `across`."""
 
     def word(place: int) -> Value:
         return (Pointer.at(words) + place).load(steady=True)
@@ -78,7 +76,7 @@ def _finish(
         at.store(value) if rest is None else at.store_first(rest, value)
         for own in dict.fromkeys([target, *(x.detail for x in instructions if x.op == "load")]):
             if own.list is not None and own.has_columns:
-                place(own, least(row + rows, listed - 1), column).prefetch(to_write=own is target)
+                (place(own, row + down, column) + across).prefetch(to_write=own is target)
 
     whole = columns - columns % width
     for column in loop(0, whole, width):

@@ -125,7 +125,8 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
                 call(kernels[number], a, row_offsets, count, depth_offsets, depth, b, sums, start, ahead, step)
                 coming.value = ahead + depth * step
                 with when(start + depth == w.k):
-                    epilogues.finish(epilogue, sums, w.panel, lists + 8 * i, count, rows - i, matrix, left, columns)
+                    following = select(is_last := i + count == rows, -i, count), select(is_last, w.panel, 0)
+                    epilogues.finish(epilogue, sums, w.panel, lists + 8 * i, count, matrix, left, columns, *following)
 
 
 def _packing(work: Product, panel: int) -> Launch:
@@ -155,7 +156,7 @@ def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
     is_even = panels % threads == 0 or panels >= 4 * threads
     down = rounded_up(m, block_rows) * (1 if is_even else max(1, min(threads, hint(m) // (2 * height))))
 
-    fetches = not (is_cached and (work.in_loop or hint(m) > threads * _MANY_ROWS))
+    fetches = not (b.bytes <= _CACHED and (work.in_loop or hint(m) > threads * _MANY_ROWS))
     widths = min(vectors, _up(n, lanes)), _up(n % panel, lanes) or vectors
     tail: list[list[Any]] = [
         [

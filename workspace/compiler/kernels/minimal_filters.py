@@ -146,7 +146,7 @@ def convolve(
                 with when(_transform_back(products + t * panel, out_matrix, panel, place)):
                     _directly(images, start + t, left, panel, place)
                 if has_epilogue:
-                    epilogues.finish(epilogue, square, panel, lists + 32 * t, 4, 4 * (count - t), 0, left, panel)
+                    epilogues.finish(epilogue, square, panel, lists + 32 * t, 4, 0, left, panel, 4, 0)
 
 
 def launch_minimal_filter(work: MinimalFilter, threads: int) -> Launch:
