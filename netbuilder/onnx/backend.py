@@ -10,6 +10,7 @@ import onnx
 from onnx.backend.base import Backend, Device, DeviceType
 
 from netbuilder.onnx.importing import support
+from netbuilder.onnx.importing.collecting import collecting_rows
 from netbuilder.onnx.importing.element_types import declared_dtype, elem_type_of
 from netbuilder.onnx.importing.loading import ModelSource, load_model
 from netbuilder.onnx.importing.prepared import Caffe2Rep
@@ -73,7 +74,7 @@ def _translate(source: ModelSource, device: str, replaced: Mapping[str, Any] | N
 
 def unsupported_operators(model: ModelSource) -> list[str]:
     """The operators that keep a model from being imported."""
-    return support.unsupported_operators(load_model(model))
+    return support.unsupported_operators(collecting_rows(load_model(model)))
 
 
 class Caffe2Backend(Backend):

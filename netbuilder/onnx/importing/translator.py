@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 from netbuilder.onnx.importing import functions, growth
+from netbuilder.onnx.importing.collecting import collecting_rows
 from netbuilder.onnx.importing.element_types import (
     WIDE_UNSIGNED,
     carried,
@@ -181,7 +182,7 @@ class Translation:
     """A model as a predict net, and the constants that it reads."""
 
     def __init__(self, model: onnx.ModelProto, device: DeviceOption, replaced: Mapping[str, Array]) -> None:
-        if lacking := unsupported_operators(model):
+        if lacking := unsupported_operators(model := collecting_rows(model)):
             raise NetError(f"the model holds ONNX operators that are not supported: {', '.join(lacking)}")
         growth.check_growth(model)
         graph, scope = model.graph, Scope(functions.opsets_of(model), functions.local_functions(model))

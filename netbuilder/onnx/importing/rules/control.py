@@ -56,8 +56,7 @@ def _looped(n: Node, count: Value | None, going: Value | None, initial: Sequence
     # As in onnxruntime, the body can end even a loop that was given no condition.
     arguments = {"has_trip_count": count is not None, "has_cond": 1, "num_loop_carried_deps": len(initial)}
     first = count or n.constant(0), going or n.constant(True, BOOL)
-    is_counted = not initial and first[1].known() == [True]
-    outputs = (count and is_counted and pooled_at_once(n, count, body)) or n.emit(
+    outputs = pooled_at_once(n, count, first[1], initial, body) or n.emit(
         "ONNXWhile", *first, *initial, outputs=len(results), body=body, **arguments
     )
     for position, (output, result) in enumerate(zip(outputs, results)):

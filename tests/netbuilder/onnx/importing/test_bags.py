@@ -62,3 +62,64 @@ def test_the_table_trains():
         workspace.FeedBlob(name, value)
     workspace.RunNetOnce(model.net)
     np.testing.assert_array_equal(workspace.FetchBlob("table"), TABLE - np.float32([1, 0, 5, 5, 4])[:, None])
+
+
+def appended(pooling, joining="<axis = 0>"):
+    """As PyTorch's newer exporter writes it: a counter, a branch for empty bags, and a sequence."""
+    text = f"""m (int64[I] ids, int64[E] edges, float[I] weights) => (float[B, D] y) {{
+        all = Gather(table, ids)
+        total = Shape(ids)
+        size = Size(edges)
+        count = Sub(size, one)
+        nothing = SequenceEmpty()
+        any = Less(zero, count)
+        turns, bags = Loop("", any, zero, nothing) <body = bag (int64 t, bool go, i, before) => (on, j, after) {{
+            here = Reshape(i, flat)
+            next = Add(here, one)
+            beyond = Add(next, one)
+            start = Slice(edges, here, next)
+            end = Slice(edges, next, beyond)
+            is_empty = Equal(start, end)
+            row = If(is_empty) <then_branch = a () => (z) {{ z = Constant<value = float[1, 3] {{0, 0, 0}}>() }},
+                else_branch = b () => (pooled) {{ {pooling} }}>
+            after = SequenceInsert(before, row)
+            j = Add(i, one)
+            on = Less(j, count)
+        }}>
+        y = ConcatFromSequence{joining}(bags)
+    }}"""
+    numbers = {"one": 1, "zero": 0, "flat": [-1], "first": [0]}
+    return parsed(text, 13, table=TABLE, **{name: np.int64(number) for name, number in numbers.items()})
+
+
+SUM = "rows = Slice(all, start, end) pooled = ReduceSum(rows, first)"
+MEAN = """rows = Slice(all, start, end) sum = ReduceSum(rows, first) length = Sub(end, start)
+    divisor = Cast<to = 1>(length) pooled = Div(sum, divisor)"""
+MAX = """is_second = Equal(i, one)
+    rows = If(is_second) <then_branch = c () => (r) { r = Slice(all, start, total) },
+        else_branch = d () => (s) { s = Slice(all, start, end) }>
+    pooled = ReduceMax<axes = [0]>(rows)"""
+
+
+@pytest.mark.parametrize("pooling", [SUM, MEAN, MAX], ids=["sum", "mean", "max"])
+def test_bags_that_are_appended_to_a_sequence(pooling):
+    model = appended(pooling)
+    assert backend.is_compatible(model)
+    check(model, is_loop=False)
+    assert model == appended(pooling)
+
+
+def test_any_rows_that_are_appended_are_collected():
+    check(appended("rows = Slice(all, start, end) sum = ReduceSum(rows, first) pooled = Relu(sum)"), is_loop=True)
+    assert not backend.is_compatible(appended(SUM, "<axis = 1>"))
+
+
+def test_appended_bags_train_even_if_some_are_empty():
+    model = trainable.from_onnx(appended(MEAN))
+    assert list(map(str, model.params)) == ["table"]
+    optimizer.SgdOptimizer(1.0).minimize(model, model.net.SumElements("y", "loss"))
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.FeedBlob("ids", np.int64([0, 2, 2]))
+    workspace.FeedBlob("edges", np.int64([0, 2, 2, 3, 3]))
+    workspace.RunNetOnce(model.net)
+    np.testing.assert_array_equal(workspace.FetchBlob("table"), TABLE - np.float32([0.5, 0, 1.5, 0, 0])[:, None])
