@@ -81,6 +81,7 @@ def run_tests(deadline, stand_in):
     command = [
         "-m",
         "pytest",
+        "tests/workspace/compiler/cuda",
         "tests/workspace/devices",
         "--ignore-glob=*test_stand_in*",
         "-q",

@@ -23,7 +23,7 @@ from workspace.compiler.recipes import Leftovers, Recipe
 from workspace.compiler.symbols import Symbols
 from workspace.compiler.trace.foreseeing import foreseen
 from workspace.compiler.variant import Input, Variant
-from workspace.devices import feeding
+from workspace.devices import faults, feeding
 
 
 class _GpuInput(Input):
@@ -96,7 +96,9 @@ class GpuVariant(Variant):
             versions=trace.versions,
             lowered_by=GpuLowering,
         )
-        explain = Explainer(trace, layouts, names) if xp.errors.issuperset(checks) else None
+        homes = {layout.buffer for layout in layouts.values()}
+        self._moves_state = any(buffer.home in trace.inputs and buffer not in homes for buffer in written)
+        explain = Explainer(trace, layouts, names) if xp.errors.issuperset(checks) and not self._moves_state else None
         self.waits = bool(explain is None or xp.measures or any(on_device(xp.actual[node]) for node in xp.fixed))
         self.program = GpuProgram(works, names, [layout.buffer.memory for layout in kept.values()], explain=explain)
         self.left = left = _GpuLeftovers(kept, names)
@@ -114,5 +116,7 @@ class GpuVariant(Variant):
         return feeding.reserve(buffer.home, shape, buffer.dtype, self._gpu)
 
     def run(self, table: Any) -> int:
+        if self._moves_state:  # its new memory must not be left unwritten
+            faults.raise_any()
         refusal = next((check.origin + 1 for check in self._host_checks if not holds_on_host(check)), 0)
         return refusal or super().run(self.program)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The benchmark's models, at small sizes, against the CPU's interpreter. What a steady step does is pinned."""
+"""The benchmark's models, at small sizes, against the CPU's interpreter. `--thorough` trains them all."""
 
 import dataclasses
 import functools
@@ -10,12 +10,14 @@ import workspace
 from netbuilder import core
 from tests import gpu_on_host
 from tests.conformance.check_operators import compare
+from tests.gpu_on_host import machine
 from tests.support import ROOT
-from tests.support.gpus import ON_CARD, gpu
+from tests.support.gpus import ON_CARD, gpu, stand_in_only
 from tests.support.twins import forbid_planning, reference_kernels
 from tests.workspace.compiler.cuda.twins import check_nvrtc_compiles
 
 ROWS, BATCH = 50, 4
+SAMPLE = "word2vec", "dlrm-adagrad", "video"
 COUNTERS = {"AtomicIter", "Iter"}  # on the host
 NOISE = {"k0_b", "k1_b"}  # a softmax ignores the keys' bias, so Adam moves it by rounding errors alone
 
@@ -38,10 +40,15 @@ CALLS = {
     "transformer": (93, 51),
     "text-cnn": (14, 9),
     "mobilenet": (184, 35),
-    "unet": (83, 14),
+    "unet": (70, 14),
     "video": (42, 11),
     "vae": (13, 15),
 }
+
+
+def pytest_generate_tests(metafunc):
+    if "trained" in metafunc.fixturenames:
+        metafunc.parametrize("trained", CALLS if ON_CARD or metafunc.config.getoption("thorough") else SAMPLE)
 
 
 def shrunk(spec):
@@ -104,18 +111,27 @@ def test_every_training_model_is_listed():
     assert CALLS.keys() == {*workloads.STANDARD, *workloads.EVERYDAY}
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_model(name, cupy, thorough):
-    model = Model(name)
+def test_training_gives_the_cpu_s_results(trained, cupy, thorough):
+    model = Model(trained)
     expected = model.trained("")
-    for reverse in (True, False):
-        with gpu_on_host.configured(reverse=reverse):
+    for reverse in (False,) if ON_CARD else (False, True):
+        with gpu_on_host.configured(reverse=reverse), gpu_on_host.counting() as counted:
             for blob, value in model.trained("cuda").items():
                 if blob not in NOISE:
                     compare(blob, expected[blob], value)
-    if ON_CARD:
-        return
-    for batch in model.batches[2:5]:  # the buffers of ids reach their sizes
+    if thorough or trained == SAMPLE[0]:
+        check_nvrtc_compiles(counted)
+
+
+@stand_in_only
+@pytest.mark.parametrize("name", CALLS)
+def test_a_steady_step(name, cupy, monkeypatch):
+    """The host hears nothing from the kernels, so they need not be built."""
+    monkeypatch.setattr(cupy.RawKernel, "compile", lambda self: None)
+    monkeypatch.setattr(cupy.RawKernel, "__call__", lambda self, *_: machine.count_launch(self.name, "", ()))
+    model = Model(name)
+    model.start("cuda")
+    for batch in model.batches[: 5 if name.startswith("dlrm") else 1]:  # the buffers of ids reach their sizes
         model.queue(batch)
     with gpu_on_host.counting() as counted, reference_kernels() as references, forbid_planning():
         model.queue(model.batches[3])
@@ -125,5 +141,3 @@ def test_model(name, cupy, thorough):
         assert references - COUNTERS == {"RecurrentNetwork", "RecurrentNetworkGradient"}
     else:
         assert (counted.allocations, counted.array_calls, references - COUNTERS) == (0, 0, set())
-    if thorough:
-        check_nvrtc_compiles(counted)

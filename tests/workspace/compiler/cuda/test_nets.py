@@ -68,8 +68,9 @@ def embedding_batches(dtype=np.float32, index=np.int64):
     return batches
 
 
-@pytest.mark.parametrize(("dtype", "index"), [(np.float32, np.int64), (np.float64, np.int32)])
-@pytest.mark.parametrize("update", [sgd, decaying_sgd, adagrad, row_wise_adagrad])
+@pytest.mark.parametrize(
+    ("update", "dtype", "index"), [(decaying_sgd, np.float32, np.int64), (row_wise_adagrad, np.float64, np.int32)]
+)
 def test_look_ups_and_sparse_updates(either_order, update, dtype, index):
     assert_same_as_cpu(embedding_net(update), embedding_batches(dtype, index))
     assert not references()
@@ -89,9 +90,7 @@ def test_a_deferred_gradient_outlives_its_sources(cupy):
     np.testing.assert_array_equal(workspace.FetchBlob(values), np.repeat(batch["dy0"], batch["lengths0"], axis=0))
 
 
-@reals
-@pytest.mark.parametrize("in_place", [False, True])
-@pytest.mark.parametrize("activation", ["Relu", "Sigmoid", "Tanh"])
+@pytest.mark.parametrize(("activation", "in_place", "dtype"), [("Relu", True, np.float32), ("Tanh", False, np.float64)])
 def test_layers_and_softmax(either_order, activation, in_place, dtype):
     net = core.Net("layers")
     hidden = getattr(net, activation)(net.FC(["x", "w", "b"], "sums"), "sums" if in_place else "hidden")

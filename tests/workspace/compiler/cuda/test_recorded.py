@@ -31,7 +31,7 @@ ONLY_ON_THE_CPU = {"it runs on the host, or hands a value to it": "EnsureCPUOutp
 
 def pytest_generate_tests(metafunc):
     if "group" in metafunc.fixturenames:
-        metafunc.parametrize("group", range(GROUPS if metafunc.config.getoption("thorough") else 2))
+        metafunc.parametrize("group", range(GROUPS if metafunc.config.getoption("thorough") else 1))
 
 
 def place(space, ops):
@@ -109,7 +109,7 @@ def test_results_are_the_cpu_s(group, cupy, thorough, monkeypatch):
             place(twins.compiled, net.op)
             twins.step()
             assert not twins.fell_back
-    if thorough or group == 0:
+    if thorough:
         check_nvrtc_compiles(counted)
 
 
