@@ -51,8 +51,8 @@ def images_and_boxes(x: Array, rois: Array, width: int) -> tuple[Array, Array]:
     require(np.isfinite(rois).all(), "holds a coordinate that is not finite", rois)
     numbers = rois[:, 0] if rois.shape[1] > width else np.zeros_like(rois[:, 0])
     if (is_stray := (numbers < 0) | (numbers >= x.shape[0])).any():
-        stray = to_host(numbers)[to_host(is_stray)][0]
-        raise BadInput(f"names image {stray:.0f}, but the batch has {len(x)} images", rois)
+        stray = numbers[is_stray.argmax()].item()
+        raise BadInput(f"names image {stray:.0f}, but the batch has {x.shape[0]} images", rois)
     return numbers.astype(np.int64), rois[:, -width:]
 
 
