@@ -88,7 +88,7 @@ def compare(case, workers, options):
 
 
 def main():
-    shapes = ["Sum-100000-64", "Sum-10000-16", "WeightedSum-1000000-128", "Mean-1000000-40"]
+    shapes = ["Sum-100000-64", "Sum-10000-16", "WeightedSum-1000000-128", "Mean-1000000-40", "Mean-10000-128"]
     cases = [f"{bits}-{shape}" for bits in (8, 4, 2) for shape in shapes]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=cases, help="each is BITS-REDUCTION-ROWS-WIDTH")

@@ -100,7 +100,7 @@ class Fused:
         codes, scale, bias = quantise(values, low, high, top)
         groups = codes.astype(np.uint8).reshape(*rows, width - self.tail, 8 // self.bits)
         tail = np.concatenate([scale, bias], axis=-1).astype(self.scale_type, order="C").view(np.uint8)
-        return np.concatenate([(groups << self._shifts(x)).sum(-1, dtype=np.uint8), tail], axis=-1)
+        return np.concatenate([(groups << self._shifts(x, np.uint8)).sum(-1, dtype=np.uint8), tail], axis=-1)
 
     def planes(self, table: Array) -> Array:
         """[..., codes in a byte, bytes]: neighbours come from neighbouring bytes, which suits vector instructions."""
@@ -108,7 +108,7 @@ class Fused:
         self.unpacked_shape(table)
         codes = table[..., None, : -self.tail]
         if self.bits < 8:  # x86 cannot shift bytes
-            codes = (codes.astype(np.int32) >> self._shifts(table).astype(np.int32)[:, None]) & (2**self.bits - 1)
+            codes = (codes.astype(np.int32) >> self._shifts(table, np.int32)[:, None]) & (2**self.bits - 1)
         return _scaled(codes, table[..., None, -self.tail :].copy().view(self.scale_type))
 
     def look_up(self, table: Array, indices: Array) -> Array:
@@ -118,8 +118,8 @@ class Fused:
         self.unpacked_shape(table)
         return self.planes(look_up(table, indices))
 
-    def _shifts(self, beside: Array) -> Array:
-        return namespace(beside).arange(0, 8, self.bits, dtype=np.uint8)
+    def _shifts(self, beside: Array, dtype: type[np.integer[Any]]) -> Array:
+        return namespace(beside).arange(8 // self.bits, dtype=dtype) * self.bits
 
 
 _ROUNDS = Refusal("rounds its input to a few bits")

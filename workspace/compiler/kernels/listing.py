@@ -81,6 +81,11 @@ def cost_of(found: Sequence[Expr]) -> int:
     return sum(COSTS.get(x.op, x.op == "load") for x in found)
 
 
+def _is_field(x: Expr) -> bool:
+    """Such as the scale at the end of a row of bytes."""
+    return x.op == "load" and x.dtype != x.detail.buffer.dtype
+
+
 def _is_short(extent: Dim, most: int) -> bool:
     return not isinstance(extent, Size) and extent <= most
 
@@ -95,6 +100,7 @@ class Lister:
         self._numbers = {var: number for number, var in enumerate(bound)}
         self._ids: dict[Expr, int] = {}
         self._instructions: list[Instruction] = []
+        self._ahead: dict[Var, Loop] = {}  # the loads of one row share it, and so the address that they prefetch
         self._baked: set[Var] = set()
         self._affines = [*affines(nest.scalars), *(target.at for target, _ in nest.stores if target)]
         self.extents: dict[Var, Dim] = {}
@@ -132,17 +138,19 @@ class Lister:
             return together, hint(math.prod(self.extents[var] for var in together))
         is_scattered = any(not (same(step := at.step(loops[-1]), 1) or same(step, 0)) for at in self._affines)
         is_scattered |= any(self._moves_with(x, loops[-1]) for at in self._affines for x in indirect(at))
-        registers = (8 if cost <= 8 else 4) if is_reduction else 4 if cost <= 8 else 2 if cost <= 48 else 1
+        is_light = cost <= 8 or any(map(_is_field, self.nest.scalars))  # a quantised row's scale is read in each pass
+        registers = (8 if is_light else 4) if is_reduction else 4 if cost <= 8 else 2 if cost <= 48 else 1
         return loops[-1:], register * (1 if is_scattered or cost > 100 else registers)
 
     def _whole_row(self, loops: list[Var], register: int) -> list[Var]:
-        """The last two loops of a sum of looked-up rows, if the registers hold it. Each row is then read once."""
-        row, ids = loops[-2:], [x for at in self._affines for x in indirect(at)]
+        """The loops along a row in a sum of looked-up rows, if the registers hold it. Each row is then read once."""
+        ids = [x for at in self._affines for x in indirect(at)]
         bounds = [x for var in self.nest.stores[0][1].detail.loops for x in var.bounds or ()]
-        if len(row) < 2 or not (ids and bounds) or any(self._moves_with(x, var) for x in ids + bounds for var in row):
+        row, room = loops[1:], 8 * register
+        if not (row and ids and bounds) or any(self._moves_with(x, var) for x in ids + bounds for var in row):
             return []
-        are_fixed = not any(isinstance(at.step(var), Size) for at in self._affines for var in row)
-        return row if are_fixed and _is_short(math.prod(self.extents[var] for var in row), 8 * register) else []
+        are_close = all(_is_short(abs(at.step(var)), room) for at in self._affines for var in row)
+        return row if are_close and _is_short(math.prod(self.extents[var] for var in row), room) else []
 
     def _taken_together(self, outer: Var, inner: Var, register: int) -> list[Var]:
         """A loop too short for a vector, with some steps of the loop around it, if those lie close in memory."""
@@ -228,14 +236,19 @@ class Lister:
             for id in indirect(access.at):
                 moving = [var for var in self._numbers if self._moves_with(id, var)]
                 if moving and self._baked.isdisjoint(moving) and self._numbers[moving[-1]] >= self._bound:
-                    ahead, stride = self.loop(moving[-1])._replace(bounds=()), access.at.step(id)
+                    if moving[-1] not in self._ahead:
+                        self._ahead[moving[-1]] = self.loop(moving[-1])._replace(bounds=())
+                    ahead, stride = self._ahead[moving[-1]], access.at.step(id)
+        fields = [x.detail for x in self.nest.scalars if _is_field(x) and x.detail.buffer is access.buffer]
+        if any(access is field for field in fields[:-1]):  # prefetching the last is enough
+            ahead = None
         return Load(
             self.word(access.buffer),
             access.buffer.dtype.char,
             at,
             access.buffer not in self.nest.writes(),
             ahead,
-            bool(ahead and hint(stride) * access.buffer.dtype.itemsize % 64),
+            bool(ahead and not fields and hint(stride) * access.buffer.dtype.itemsize % 64),
         )
 
     def _reduce(self, x: Expr) -> Reduce:

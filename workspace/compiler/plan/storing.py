@@ -187,7 +187,8 @@ def choose_storage(
         roots.update(node for node in nodes if node.op == "result" and node.operands[0] in live_before)
         roots |= _not_worth_waiting(nodes, {node.behind_reshapes() for node in lazy}, decided()[1], frozen)
     live, stored = decided()
-    ordered = {node.behind_reshapes() for node in in_order}
+    ordered, read = {node.behind_reshapes() for node in in_order}, {x for node in live for x in node.operands}
+    ordered.update(x for node in needed if (x := node.behind_reshapes()).op == "view" and x not in read)  # one copy
     ordered.update(node.operands[0] for node in live if node.op == "packed" and node.operands[0].op == "assemble")
 
     def is_source(node: Node) -> bool:
