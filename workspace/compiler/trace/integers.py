@@ -46,7 +46,7 @@ def _words(xp: Recorder, codes: Any, axis: int) -> Any:
     if spare := -codes.shape[axis] % _WORD:
         node = padded(xp, node, (0,) * codes.ndim, tuple(spare * (i == axis) for i in range(codes.ndim)), 0)
     if axis == codes.ndim - 1:  # then a word is one load
-        node = windows._packed(xp, node)
+        node = windows.packed(xp, node)
     parts = [xp.tensor(node)[(*[slice(None)] * axis, slice(i, None, _WORD))].node for i in range(_WORD)]
     return xp.tensor(xp.graph.map("joined", parts, np.int32))
 
@@ -110,12 +110,12 @@ def _(xp: Recorder, x: Any, x_zero: Any, w: Any, w_zero: Any, geometry: Geometry
     words = words.reshape(images, *geometry.input, groups * depth)
     shape = tuple(map(sum, zip(before, words.shape, after)))
     beneath = xp.broadcast_to(xp.asarray(x_zero, np.int32) * 0x01010101, shape).node
-    pixels = windows._packed(xp, graph.assemble(shape, [(words.node, [(start, 1) for start in before])], beneath))
-    left = windows._windows(xp, pixels, windows._slides(geometry), groups)
+    pixels = windows.packed(xp, graph.assemble(shape, [(words.node, [(start, 1) for start in before])], beneath))
+    left = windows.windows_in(xp, pixels, windows.slides_of(geometry), groups)
 
     def times(codes: Any) -> Any:
-        right = windows._packed(xp, _words(xp, codes, rank).node)
+        right = windows.packed(xp, _words(xp, codes, rank).node)
         return _dots(xp, left, graph.transpose(right, [rank + 1, *range(rank + 1), rank + 2]), 1, rank + 1)
 
-    taps = windows._in_groups(xp, w, groups).transpose(*range(3, 3 + rank), 2, 0, 1)
-    return windows._as_image(np.moveaxis(_sums(xp, times, x_zero, taps, by_group(w_zero), totals), 0, -2))
+    taps = windows.in_groups(xp, w, groups).transpose(*range(3, 3 + rank), 2, 0, 1)
+    return windows.as_image(np.moveaxis(_sums(xp, times, x_zero, taps, by_group(w_zero), totals), 0, -2))

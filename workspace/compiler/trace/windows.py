@@ -37,21 +37,21 @@ class _Slide(NamedTuple):
     dilation: int
 
 
-def _slides(g: Geometry) -> list[_Slide]:
+def slides_of(g: Geometry) -> list[_Slide]:
     return [_Slide(n, k, 0, s, d) for n, k, s, d in zip(g.output, g.kernel, g.strides, g.dilations)]
 
 
-def _packed(xp: Recorder, x: Node) -> Node:
+def packed(xp: Recorder, x: Node) -> Node:
     return xp.graph.node("packed", [x], x.shape, x.dtype)
 
 
 def _pixels(xp: Recorder, image: Any, before: Dims, after: Dims, value: float = 0) -> Node:
     """[batch, *padded, channels]"""
     pixels = xp.moveaxis(xp.lift(image), 1, -1).node
-    return _packed(xp, padded(xp, pixels, (0, *before, 0), (0, *after, 0), value))
+    return packed(xp, padded(xp, pixels, (0, *before, 0), (0, *after, 0), value))
 
 
-def _windows(xp: Recorder, pixels: Node, slides: Sequence[_Slide], groups: Dim = 1) -> Node:
+def windows_in(xp: Recorder, pixels: Node, slides: Sequence[_Slide], groups: Dim = 1) -> Node:
     """[groups, batch, *windows, *taps, channels of a group]"""
     rank, depth = len(slides), pixels.shape[-1] // groups
     shape = (groups, pixels.shape[0], *(s.windows for s in slides), *(s.taps for s in slides), depth)
@@ -74,7 +74,7 @@ def _suits_minimal_filter(windows: Node, filters: Any) -> bool:
 def _minimally_filtered(xp: Recorder, windows: Node, filters: Any) -> Any:
     outputs, inputs = filters.shape[:2]
     panel, shape = next(size for size in _PANELS if outputs % size == 0), (*windows.shape[1:4], outputs)
-    taps = _packed(xp, filters.reshape(-1, panel, inputs, 9).transpose(3, 0, 2, 1).node)
+    taps = packed(xp, filters.reshape(-1, panel, inputs, 9).transpose(3, 0, 2, 1).node)
     transformed = np.kron(_OF_FILTER, _OF_FILTER).astype(filters.dtype) @ xp.tensor(taps).reshape(9, -1)
     node = xp.graph.node("minimal", [windows.behind_views(), transformed.node, taps], shape, filters.dtype)
     return xp.tensor(node)[..., None, :]
@@ -85,17 +85,17 @@ def _filtered(xp: Recorder, windows: Node, filters: Any) -> Any:
     graph, rank = xp.graph, filters.ndim - 3
     if not xp.on_gpu and _suits_minimal_filter(windows, filters):
         return _minimally_filtered(xp, windows, filters[0])
-    weights = _packed(xp, filters.transpose(*range(3, 3 + rank), 2, 0, 1).node)
+    weights = packed(xp, filters.transpose(*range(3, 3 + rank), 2, 0, 1).node)
     weights = graph.transpose(weights, [rank + 1, *range(rank + 1), rank + 2])
     return xp.moveaxis(xp.tensor(graph.product(windows, weights, 1, rank + 1)), 0, -2)
 
 
-def _as_image(pixels: Any) -> Tensor:
+def as_image(pixels: Any) -> Tensor:
     """From [batch, *size, groups, channels of a group]."""
     return np.moveaxis(pixels.reshape(*pixels.shape[:-2], math.prod(pixels.shape[-2:])), -1, 1).copy()
 
 
-def _in_groups(xp: Recorder, w: Any, groups: int) -> Tensor:
+def in_groups(xp: Recorder, w: Any, groups: int) -> Tensor:
     return xp.lift(w).reshape(groups, w.shape[0] // groups, *w.shape[1:])
 
 
@@ -103,8 +103,8 @@ def _in_groups(xp: Recorder, w: Any, groups: int) -> Tensor:
 def _(xp: Recorder, x: Tensor, w: Tensor, geometry: Geometry, groups: int) -> Tensor:
     if 0 in (x.size, w.size):
         return xp.zeros((x.shape[0], w.shape[0], *geometry.output), x.dtype)
-    windows = _windows(xp, _pixels(xp, x, geometry.before, geometry.after), _slides(geometry), groups)
-    return _as_image(_filtered(xp, windows, _in_groups(xp, w, groups)))
+    windows = windows_in(xp, _pixels(xp, x, geometry.before, geometry.after), slides_of(geometry), groups)
+    return as_image(_filtered(xp, windows, in_groups(xp, w, groups)))
 
 
 @traces(weight_gradient)
@@ -112,7 +112,7 @@ def _(xp: Recorder, x: Tensor, dy: Tensor, geometry: Geometry, groups: int) -> T
     graph, rank, shape = xp.graph, len(geometry.kernel), (dy.shape[1], x.shape[1] // groups, *geometry.kernel)
     if 0 in (x.size, dy.size):
         return xp.zeros(shape, x.dtype)
-    windows = _windows(xp, _pixels(xp, x, geometry.before, geometry.after), _slides(geometry), groups)
+    windows = windows_in(xp, _pixels(xp, x, geometry.before, geometry.after), slides_of(geometry), groups)
     left = graph.transpose(windows, [0, *range(2 + rank, 3 + 2 * rank), *range(1, 2 + rank)])
     slopes = xp.lift(dy).reshape(dy.shape[0], groups, -1, *dy.shape[2:]).transpose(1, 0, *range(3, 3 + rank), 2)
     sums = xp.tensor(graph.product(left, slopes.node, 1, rank + 1))
@@ -159,7 +159,7 @@ def _gathered(xp: Recorder, g: Geometry, like: Dims, dtype: np.dtype[Any], group
     pieces = []
 
     def windows_of(slides: Sequence[_Slide], image: Any) -> Node:
-        return _windows(xp, _pixels(xp, image, before, after), slides, groups)
+        return windows_in(xp, _pixels(xp, image, before, after), slides, groups)
 
     for phases in itertools.product(*axes):
         slides = [p.slide._replace(start=p.slide.start + margin) for p, margin in zip(phases, before)]
@@ -167,7 +167,7 @@ def _gathered(xp: Recorder, g: Geometry, like: Dims, dtype: np.dtype[Any], group
         corner = [(0, 1), *((p.first, stride) for p, stride in zip(phases, g.strides)), (0, 1), (0, 1)]
         pieces.append((piece.node, corner))
     is_covered = all(len(axis) == min(stride, size) for axis, stride, size in zip(axes, g.strides, g.input))
-    return _as_image(
+    return as_image(
         xp.tensor(xp.graph.assemble(shape, pieces, None if is_covered else xp.graph.number(0, dtype, shape)))
     )
 
@@ -176,12 +176,14 @@ def _folded(xp: Recorder, dy: Tensor, w: Tensor, g: Geometry, groups: int) -> Te
     """Each window's gradient is added into its place. Gathering would mostly multiply padding, if windows are few."""
     graph, rank = xp.graph, len(g.kernel)
     slopes = xp.lift(dy).reshape(dy.shape[0], groups, -1, *dy.shape[2:]).transpose(1, 0, *range(3, 3 + rank), 2)
-    weights = _packed(xp, xp.moveaxis(_in_groups(xp, w, groups), 2, -1).node)
+    weights = packed(xp, xp.moveaxis(in_groups(xp, w, groups), 2, -1).node)
     total = graph.number(0, dy.dtype, (dy.shape[0], *g.padded, groups * w.shape[1]))
     # Steps along the first spatial axis come last, so that one step does not wait for the store of the one before.
     order = [1, 0, *range(2 + rank, 1 + 2 * rank), *range(3, 2 + rank), 2, 1 + 2 * rank, 2 + 2 * rank]
     terms = graph.transpose(graph.product(slopes.node, weights, 1, 1), order)
-    places = graph.transpose(_windows(xp, graph.fresh("count", (), total.shape, np.int64), _slides(g), groups), order)
+    places = graph.transpose(
+        windows_in(xp, graph.fresh("count", (), total.shape, np.int64), slides_of(g), groups), order
+    )
     total = graph.node("fold", [total, terms], total.shape, dy.dtype, places.detail)
     return xp.array(g.crop(xp.moveaxis(xp.tensor(total), -1, 1)))
 
@@ -194,7 +196,7 @@ def _(xp: Recorder, dy: Tensor, w: Tensor, geometry: Geometry, groups: int) -> T
     reach = math.prod(geometry.output) * math.prod(geometry.strides)
     if xp.on_gpu or _MOST_WASTE * reach < 2 * math.prod(geometry.input):
         return _folded(xp, dy, w, geometry, groups)
-    filters = _in_groups(xp, w, groups).swapaxes(1, 2)
+    filters = in_groups(xp, w, groups).swapaxes(1, 2)
     if any(map(any, _margins(geometry))):  # zeros stand for the windows that are not there, and must stay zeros
         xp.check(xp.isfinite(xp.lift(w)).node)
 
@@ -237,8 +239,8 @@ def _(xp: Recorder, x: Tensor, geometry: Geometry, combine: np.ufunc, padding: f
         return xp.full((*x.shape[:2], *geometry.output), padding, x.dtype)
     if geometry.kernel == geometry.input == geometry.padded:
         return whole(x, tuple(range(2, x.ndim)), keepdims=True)
-    windows = _windows(xp, _pixels(xp, x, geometry.before, geometry.after, padding), _slides(geometry))
-    return _as_image(_over_taps(xp, xp.tensor(windows), whole))
+    windows = windows_in(xp, _pixels(xp, x, geometry.before, geometry.after, padding), slides_of(geometry))
+    return as_image(_over_taps(xp, xp.tensor(windows), whole))
 
 
 def _is_tiled(g: Geometry) -> bool:
