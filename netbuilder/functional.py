@@ -2,6 +2,12 @@
 
 The names, the defaults and the numbers are those of `torch.optim`. A sparse gradient is a pair (indices, values).
 Each of `state_steps` is this step's number, from 1; or a numpy array that counts the steps done, which is advanced.
+
+- State starts as zeros. A list that the settings do not use may be empty. Parameters and state must not overlap.
+- Repeated indices are summed first. A sparse gradient updates only its rows, except in `rmsprop` and in `sgd` with
+  momentum, and is refused with weight decay or `amsgrad`.
+- Everything is checked before anything changes. The whole list is then one native call without the GIL.
+- Sparse rows, strided views and float16 go through a copy. float16 is updated in float32, and its state may be float32.
 """
 
 import math

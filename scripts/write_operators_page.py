@@ -58,7 +58,8 @@ def _gradient(operator: Operator) -> str:
 
 def _row(operator: Operator) -> str:
     schema = operator.schema
-    summary = " ".join((inspect.getdoc(operator.kernel) or "").split())
+    prose = (inspect.getdoc(operator.kernel) or "").partition("\n\n- ")[0]  # a list does not fit in a cell
+    summary = " ".join(prose.split())
     cells = (
         operator.name + " †" * operator.host_only,
         summary.replace("|", r"\|"),

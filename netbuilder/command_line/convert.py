@@ -1,4 +1,8 @@
-"""`netbuilder convert`."""
+"""`netbuilder convert`.
+
+The check gives the same inputs to netbuilder and onnxruntime. A shape stands for floats from 0 to 1, or for integer
+zeros. If an output differs, the file is kept for examination; a model that draws random numbers only gets a warning.
+"""
 
 import argparse
 import importlib.util

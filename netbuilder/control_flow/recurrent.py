@@ -123,6 +123,10 @@ def recurrent_net(
 
     `inputs` holds one pair: the cell's name for a row, and the sequence. `initial_cell_inputs` pairs the cell's name
     for each state with its first value, and `links` maps that name to the blob that holds the state's next value.
+
+    Every output has a gradient, whatever `outputs_with_grads` says. The step net of a hand-written RecurrentNetwork may
+    read a blob `w` that is not among the operator's inputs. Its gradient is then the total of `w_grad` in the backward
+    step net; if there is no such blob, asking for it raises.
     """
     if len(inputs) != 1:
         raise NetError(f"a recurrent net takes one sequence, not {len(inputs)}: join them with Concat")

@@ -199,7 +199,15 @@ def execution_step(
     create_workspace: bool = False,
     run_every_ms: int | None = None,
 ) -> ExecutionStep:
-    """A step that runs `num_iter` times, or until `should_stop_blob` is true after one of its parts, or else once."""
+    """A step that runs `num_iter` times, or until `should_stop_blob` is true after one of its parts, or else once.
+
+    - `num_iter` or `only_once` also caps a step that has a stop blob.
+    - `concurrent_substeps` gives each part a thread, and `num_concurrent_instances` runs that many copies at once.
+    - `create_workspace` keeps new blobs in a workspace that ends with the step; existing ones are shared. Without it,
+      one net never runs on two threads at once.
+    - `report_net` runs every `report_interval` seconds, and `run_every_ms` puts this substep on a timer. Both run once
+      more at the end.
+    """
     step = ExecutionStep(default_name, num_iter=1 if num_iter is None and should_stop_blob is None else num_iter)
     step.Proto().MergeFrom(
         caffe2_pb2.ExecutionStep(

@@ -42,6 +42,9 @@ class Ids:
     Text is hashed to 64 bits, and an integer or a hexadecimal number is its own id. With `rows`, every kind is hashed
     into [0, rows). `split` separates the categories of one field; a list in Parquet needs none. A row without a
     category has no id, or the one id `missing`.
+
+    The hash is MurmurHash64A with the seed 0, of trimmed text in UTF-8 (NFC) or of a number's eight little-endian
+    bytes, modulo `rows`.
     """
 
     column: str

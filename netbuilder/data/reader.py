@@ -25,6 +25,12 @@ class Reader:
     holds. `names` are the columns of text files that have no header. With a `seed`, each epoch has its own order of
     the files, and of every `shuffle_rows` rows. The checkpoints of `model` keep the position. Each rank gets
     `batch_size` rows of every batch; `share` is (rank, ranks), and by default the job's.
+
+    - A text file may be gzipped, and separated by tabs, commas, semicolons or bars. Its header may have any order and
+      letter case. Titles, empty rows, repeated headers and short lines that start with `#` are skipped.
+    - An empty or null value is missing, and so is a number spelt NA, N/A, #N/A, NaN, null, None or \\N.
+    - The order of the rows does not depend on the format, the batch size or the number of ranks.
+    - Resuming skips finished files, and decodes the current one up to the position.
     """
 
     def __init__(

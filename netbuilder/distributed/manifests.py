@@ -1,4 +1,9 @@
-"""The file that says which of a folder's files make up a job's checkpoint."""
+"""The file that says which of a folder's files make up a job's checkpoint.
+
+Each rank writes `rank-<n>.<generation>.safetensors`, an ordinary checkpoint without what a lower rank has too. Rank 0
+then replaces `manifest.json`, which has a `format_version` and `parts`: each rank's `file`, device `prefix` and
+`blobs`. Version 2, written only for split tables, adds `rows`: a block's first row, its end, and the table's length.
+"""
 
 import json
 from collections.abc import Sequence

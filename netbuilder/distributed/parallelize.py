@@ -61,6 +61,9 @@ def Parallelize(
 
     With `shard_embeddings=True`, each table lives on one rank. With "rows", a table of more than `split_above` numbers
     is split by rows over all ranks, and the others are replicated.
+
+    A table is a parameter that only Gather or SparseLengthsSum, Mean, Max or WeightedSum reads. A seeded fill of a
+    split one gives one process's numbers, by drawing the earlier rows too.
     """
     model, on_cpu = model_helper_obj, cpu_device or ideep
     _refuse(param_update_builder_fun and optimizer_builder_fun, "give an optimizer or an update builder, not both")

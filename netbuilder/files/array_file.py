@@ -2,6 +2,10 @@
 
 The safetensors package checks the header. The data goes through here in pieces, since a second copy of a table may not
 fit in memory: the package (0.8) cannot write from a GPU, and holds a whole array in order to read a slice of it.
+
+Format version 1 has two metadata keys of its own. `netbuilder_format_version` is "1", and any other is refused.
+`netbuilder_checksums` holds CRC-32s in hexadecimal: of the other metadata, and then of each array with its name, type
+and shape, in order of name.
 """
 
 import contextlib

@@ -66,6 +66,9 @@ def Export(workspace: Any, net: Any, params: Iterable[Any]) -> tuple[NetDef, Net
     """The init net and the predict net. Constants and batch-norm statistics are kept even if `params` leaves them out.
 
     `workspace` is the module, or a `workspace.C.Workspace`.
+
+    Any other blob that the net reads is an input, so list a constant that you fed in `params`. The outputs are those
+    that the net lists, or else its unread results, without by-products such as Dropout's mask.
     """
     source = workspace if isinstance(workspace, Workspace) else current()
     fetch = getattr(workspace, "FetchBlob", source.fetch_blob)

@@ -84,7 +84,11 @@ def save_net(net: Any, path: FilePath) -> None:
 
 
 def save_model(init_net: Any, predict_net: Any, init_path: FilePath, predict_path: FilePath) -> None:
-    """As `save_net` twice, but a failure or a kill never leaves an old net beside a new one."""
+    """As `save_net` twice, but a failure or a kill never leaves an old net beside a new one.
+
+    If both files change, the old ones first move to `.<name>.netbuilder-previous`. If a kill then leaves one missing,
+    `load_model` reads that previous pair, and the next save tidies up.
+    """
     if os.path.realpath(init_path) == os.path.realpath(predict_path):
         raise unwritable(init_path, "the two nets need a file each")
     write_pair(init_path, _encoded(init_net, init_path), predict_path, _encoded(predict_net, predict_path))

@@ -1,4 +1,7 @@
-"""A predictor in one database: its parameters, and a MetaNetDef that holds its nets."""
+"""A predictor in one database: its parameters, and a MetaNetDef that holds its nets.
+
+The file is a Save of the parameters and of the string blob `!!META_NET_DEF`, whose parts `predictor_py_utils` reads.
+"""
 
 import os
 from collections import Counter

@@ -152,7 +152,11 @@ class Net:
         grad_output_indices: Iterable[int] | None = None,
         grad_input_indices: Iterable[int] | None = None,
     ) -> Callable[..., Any]:
-        """`net.Python(f)(inputs, outputs)` appends an operator that calls `f(inputs, outputs)`."""
+        """`net.Python(f)(inputs, outputs)` appends an operator that calls `f(inputs, outputs)`.
+
+        For a function with state, pass `(builder, args, kwargs)` as `f`. Each operator of each created net then calls
+        the builder at its first run, on its own copy of the arguments.
+        """
         return functools.partial(
             self.add_operator,
             "Python",

@@ -18,7 +18,11 @@ def _reports(update: Update, rate: bool, rate_and_step: bool) -> list[BlobRefere
 
 
 class AdagradOptimizer(Optimizer):
-    """Divides by the root of the sum of squared gradients; with `rowWise`, of one sum for each row of a table."""
+    """Divides by the root of the sum of squared gradients; with `rowWise`, of one sum for each row of a table.
+
+    Its state is `<param>_squared_sum`; or `<param>_avg_squared_sum` with `rowWise`, which needs a sparse gradient.
+    `weight_decay` spares dense parameters of one dimension.
+    """
 
     def __init__(
         self,
@@ -75,7 +79,11 @@ class AdagradOptimizer(Optimizer):
 
 
 class AdamOptimizer(Optimizer):
-    """Follows the moving mean of the gradient, divided by the root of its moving mean square."""
+    """Follows the moving mean of the gradient, divided by the root of its moving mean square.
+
+    Its state is `<param>_first_moment` and `<param>_second_moment`. `rowWise` needs a sparse gradient, and keeps
+    `<param>_avg_second_moment` instead. `enableRAdam` affects only sparse gradients without `rowWise`.
+    """
 
     def __init__(
         self,
@@ -129,7 +137,10 @@ class AdamOptimizer(Optimizer):
 
 
 class AdadeltaOptimizer(Optimizer):
-    """Scales the gradient by the ratio of recent steps to recent gradients."""
+    """Scales the gradient by the ratio of recent steps to recent gradients.
+
+    Its state is `<param>_squared_moment` and `<param>_squared_moment_update`.
+    """
 
     def __init__(
         self,
@@ -150,7 +161,10 @@ class AdadeltaOptimizer(Optimizer):
 
 
 class WngradOptimizer(Optimizer):
-    """Divides by one number for each parameter, which starts at `moment_init` and grows with the gradients."""
+    """Divides by one number for each parameter, which starts at `moment_init` and grows with the gradients.
+
+    That number is `<param>_moment`.
+    """
 
     def __init__(
         self,
@@ -177,7 +191,10 @@ class WngradOptimizer(Optimizer):
 
 
 class StormOptimizer(Optimizer):
-    """Momentum whose rate and memory follow the sum of squared gradients."""
+    """Momentum whose rate and memory follow the sum of squared gradients.
+
+    Its state is `<param>_moment`, and the one number `<param>_grad_sq_sum`.
+    """
 
     def __init__(
         self,
@@ -201,7 +218,10 @@ class StormOptimizer(Optimizer):
 
 
 class FtrlOptimizer(Optimizer):
-    """Follows the regularized leader: `lambda1` drives weights to exactly 0. A policy multiplies `alpha`."""
+    """Follows the regularized leader: `lambda1` drives weights to exactly 0. A policy multiplies `alpha`.
+
+    Its state is `<param>_ftrl_nz`.
+    """
 
     rate_sign = 1.0
     _op_type: ClassVar[str] = "Ftrl"
@@ -236,7 +256,10 @@ class FtrlOptimizer(Optimizer):
 
 
 class GFtrlOptimizer(FtrlOptimizer):
-    """FTRL that drives all the weights of an input to 0 together."""
+    """FTRL that drives all the weights of an input to 0 together.
+
+    Its state is `<param>_gftrl_nz`. It takes dense gradients only.
+    """
 
     _op_type = "GFtrl"
 

@@ -48,6 +48,10 @@ class Optimizer:
     """A subclass defines `update`. The rest, which every optimizer accepts, happens around it.
 
     `policy` is a schedule, or the name of a LearningRate policy whose settings are the remaining keywords.
+
+    `stages` wrap each update: see `netbuilder.stages`. `sparse_dedup_aggregator` is "sum" or "mean", and merges the
+    rows of a repeated id. A rate of 0 adds no update. A misspelt keyword raises; one that resembles nothing gives a
+    warning, because Caffe2 ignores it and published scripts pass it.
     """
 
     uses_master_copy: ClassVar[bool] = True
@@ -143,6 +147,13 @@ class Optimizer:
         Calls with the same loss share one backward pass. With `early_updates`, each update runs as soon as the
         backward pass has finished with its parameter. With `accumulate`, the parameters change only once in that
         many runs, by the mean of their gradients.
+
+        Early updates give the same results, and a `dag` net can run them beside the rest of the pass. A Python operator
+        must then list the parameters that it reads among its inputs.
+
+        `max_gradient_norm` limits the norm of all gradients together, by scaling the rate; the updates then wait for
+        every gradient. `allow_lr_injection` lets `set_lr_injection` multiply the rate, except that of a parameter's own
+        optimizer.
         """
         infos = with_gradients(model, loss, params)
         apply_gradients(self, model, infos, max_gradient_norm, allow_lr_injection, accumulate=accumulate)

@@ -198,7 +198,10 @@ class WeightDecayBuilder(Optimizer):
 
 
 def add_weight_decay(model: ModelHelper, weight_decay: float) -> None:
-    """Adds `weight_decay * w` to the gradient of each of `model.weights`. Call it before `build_*`."""
+    """Adds `weight_decay * w` to the gradient of each of `model.weights`. Call it before `build_*`.
+
+    The blob `wd_0_0` holds the amount. The gradient's blob is overwritten, as it is by the momentum updates.
+    """
     weights = set(model.weights)
     infos = [info for info in model.GetOptimizationParamInfo() if info.blob in weights]
     if not infos:

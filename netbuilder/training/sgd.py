@@ -11,7 +11,10 @@ from netbuilder.training.update import Update
 
 
 class SgdOptimizer(Optimizer):
-    """Plain descent or, with `momentum`, the heavy ball or Nesterov's method."""
+    """Plain descent or, with `momentum`, the heavy ball or Nesterov's method.
+
+    With `momentum` its state is `<param>_momentum`, and `nesterov` is on by default.
+    """
 
     def __init__(
         self,
@@ -70,7 +73,11 @@ class MultiPrecisionSgdOptimizer(SgdOptimizer):
 
 
 class FP16SgdOptimizer(SgdOptimizer):
-    """Momentum with weight decay in one operator. To save memory, a float16 parameter's moment is float16 too."""
+    """Momentum with weight decay in one operator. To save memory, a float16 parameter's moment is float16 too.
+
+    Its state is `<param>_momentum` or `<param>_momentum_fp32`. It takes dense gradients only, and does not update a
+    parameter's float32 copy.
+    """
 
     rate_sign = 1.0
     overwrites_gradient = True
@@ -101,7 +108,10 @@ class FP16SgdOptimizer(SgdOptimizer):
 
 
 class RmsPropOptimizer(Optimizer):
-    """Divides the gradient by the root of its moving mean square."""
+    """Divides the gradient by the root of its moving mean square.
+
+    Its state is `<param>_mean_squares` and `<param>_momentum`. It takes dense gradients only.
+    """
 
     rate_sign = 1.0
 
@@ -134,7 +144,11 @@ class RmsPropOptimizer(Optimizer):
 
 
 class YellowFinOptimizer(Optimizer):
-    """Momentum SGD that tunes its own rate and momentum, from `alpha` and `mu`. A policy multiplies the tuned rate."""
+    """Momentum SGD that tunes its own rate and momentum, from `alpha` and `mu`. A policy multiplies the tuned rate.
+
+    Its state, after `<param>_`, is `moment`, `lr_avg`, `mu_avg`, `curv_win`, `g_avg`, `g2_avg` and `scalars_memory`. It
+    takes dense gradients only.
+    """
 
     rate_sign = 1.0
     _signed_rate = 1.0  # the rate blob is the bare multiplier

@@ -30,7 +30,29 @@ def rate_at(counter: Array, policy: str, arguments: Mapping[str, Any], context: 
     more_arguments="|".join([*sorted(SETTINGS), SUB_POLICY]),
 )
 def learning_rate(counter: Index, *, base_lr: float, policy: str, context: Context, **settings: object) -> Array:
-    """`base_lr` times what the `policy` gives at the counter's step. docs/optimizers.md lists the policies."""
+    """`base_lr` times what the `policy` gives at the counter's step t. `help()` has each policy's formula.
+
+    - fixed: 1
+    - step: gamma ** (t // stepsize)
+    - exp: gamma ** t
+    - inv: (1 + gamma * t) ** -power
+    - poly: (1 - t / max_iter) ** power. Past max_iter, a fractional power is an error
+    - gate: multiplier_1 before num_iter, then multiplier_2
+    - alter: 1 for active_period steps and 0 for inactive_period, in turn; active_first says which begins
+    - constantWarmup: multiplier before num_iter, then 1
+    - linearWarmup: a line from start_multiplier to 1 at num_iter
+    - pieceWarmup: m1 before n1, m2 before n2, then m3
+    - constantThenLinearWarmup: start_warmup_multiplier for constant_warmup_num_iter steps, then a line to 1 over
+      linear_warmup_num_iter
+    - hill: linearWarmup, then inv down to end_multiplier
+    - slope: multiplier_1 until num_iter_1, then a line down to multiplier_2 at num_iter_2
+    - cyclical: triangles from the base rate up to max_lr in stepsize steps and back, shrinking by decay
+    - cosine: from max_lr to min_lr over period steps; each restart is t_mult times longer and lr_shrink times as high
+    - compositeCyclical: constantThenLinearWarmup, then cyclical with cyclical_max_lr, cyclical_step_size and
+      cyclical_decay
+    - compositeCosine: constantThenLinearWarmup, then cosine with cosine_ before each setting
+    - composite: sub_policy_<i>_policy, times sub_policy_<i>_lr_scale, for sub_policy_num_iters[i] steps each
+    """
     return rate_at(counter, policy, {"base_lr": base_lr, **settings}, context)
 
 

@@ -113,7 +113,11 @@ class TextFileReader:
 
 @operator("CreateTextFileReader", **ON_HOST)
 def create_text_file_reader(*, filename: str, field_types: Ints, num_passes: int = 1) -> TextFileReader:
-    """Opens a file of tab-separated fields, whose types are numbers of `core.DataType`."""
+    """Opens a file of tab-separated fields, whose types are numbers of `core.DataType`.
+
+    There is no header and no quoting: a string keeps its spaces, and any bytes that are not UTF-8. A pipe allows one
+    pass, in the process that opened it.
+    """
     require(field_types, "field_types must give the type of at least one field")
     return TextFileReader(filename, [dtype_of(data_type) for data_type in field_types], num_passes)
 

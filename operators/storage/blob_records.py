@@ -1,4 +1,7 @@
-"""Blobs as BlobProto records, the way Caffe2's Save writes them."""
+"""Blobs as BlobProto records, the way Caffe2's Save writes them.
+
+Each chunk of a tensor, by default of up to 1,000,000 elements, has the key `<name>#%<chunk number>`.
+"""
 
 import math
 import threading

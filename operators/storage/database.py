@@ -14,7 +14,10 @@ from operators.storage.records import Record, Records, back_end
 
 
 class Mode(enum.Enum):
-    """`write` adds to a database, and `new` replaces it."""
+    """`write` adds to a database, and `new` replaces it.
+
+    Adding to a minidb copies the file, so use few transactions there.
+    """
 
     read = 0
     write = 1

@@ -159,6 +159,18 @@ def image_input(
     """The next images, as float [N, crop, crop, C] in blue, green, red order, their labels, and further tensors.
 
     With `use_gpu_transform` the images are [N, C, crop, crop].
+
+    - A record holds an encoded image (JPEG, PNG, BMP, GIF, TIFF, WebP or PPM) or raw uint8 [height, width, channels],
+      then a label, any further tensors, and perhaps a box. With `use_caffe_datum` it is a Caffe Datum. Pillow decodes
+      it, and applies its EXIF orientation.
+    - The `bounding_*` arguments cut it to a box.
+    - Its shorter side becomes `scale`, or at least `minsize`; with `warp`, both do. `random_scale` gives a range, and
+      `scale_jitter_type=1` draws the area and the aspect.
+    - `crop` takes the middle with `is_test`, and otherwise a random square, which `mirror` may flip.
+    - In training, `color_jitter` and `color_lighting` vary the colours. `mean` and `std`, or their `_per_channel`
+      forms, normalize them.
+    - `label_type` is 0 or 4 for a single label, 1 for a list of ids, 2 or 5 for a dense one, and 3 for ids and weights.
+    - `output_type` is "float" or "float16".
     """
     require(batch_size > 0, f"batch_size is {batch_size}, but must be positive")
     framing.check()

@@ -1,4 +1,9 @@
-"""The records of an LMDB, which other processes may be changing."""
+"""The records of an LMDB, which other processes may be changing.
+
+A reader carries on while another process adds records, and Load reads one version. Without write access to `lock.mdb`,
+a read that writers overtake is repeated, and such a Load is refused. After a fork, parent and child each go on from
+where the reader stood.
+"""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""minidb: a bare sequence of records, each two int32 lengths, a key and a value."""
+"""minidb: a bare sequence of records, each two little-endian int32 lengths, a key and a value."""
 
 import contextlib
 import filecmp

@@ -68,7 +68,11 @@ class Destination:
 
 @operator("Save", outputs=0, writes_files=True, **_ANYWHERE)
 def save(first: object, *rest: object, destination: Destination, context: Context) -> None:
-    """Writes blobs to a database, atomically."""
+    """Writes blobs to a database, atomically.
+
+    A relative path starts at `workspace.RootFolder()`. Tensors, strings, counters, indexes, mutexes and readers can be
+    saved, but not random streams.
+    """
     destination.write((first, *rest), context)
 
 

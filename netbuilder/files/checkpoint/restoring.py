@@ -122,6 +122,14 @@ def restore(
     """Brings a model in the current workspace to the saved point, and returns the `metadata` that was saved.
 
     Call it after running the init net, and before or after CreateNet. If it refuses the file, nothing has changed.
+
+    It refuses a file that lacks a parameter or another tensor of the init net, or holds one in another shape or type.
+    Only a constant that the script spells out may be missing, and only if the model declares its parameters.
+    `allow_missing` leaves the blobs that the file lacks as they are.
+
+    The file is read twice, first to check it, and Ctrl-C is held back while the tensors are written where they are.
+    Only a disk that fails between the passes can leave a model half restored, and that raises. On another device, the
+    totals of operators such as AccumulateHistogram start again.
     """
     contents = contents_of(model, extra_blobs)
     with open_arrays(path) as file:

@@ -48,6 +48,8 @@ def save(
     """Writes all that `model.net` needs to carry on from here, atomically, from the current workspace.
 
     `metadata` is anything that JSON can hold, such as the epoch; `restore` returns it.
+
+    `extra_blobs` names more blobs, such as weights that are fed and never updated; give them to `restore` too.
     """
     write(contents_of(model, extra_blobs), model.net.Name(), path, metadata)
 
