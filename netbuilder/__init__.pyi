@@ -39,6 +39,7 @@ from netbuilder.tools.display import net_printer as net_printer
 from netbuilder.records.layers import normalizer as normalizer
 from netbuilder.records.layers import normalizer_context as normalizer_context
 from netbuilder import onnx as onnx
+import operators as operators
 from netbuilder.training import optimizer as optimizer
 from netbuilder.modeling import optimizer_context as optimizer_context
 from netbuilder.modeling import parameter_info as parameter_info

@@ -74,6 +74,7 @@ HOMES = {
     "netbuilder.functional": "netbuilder.functional",
     "netbuilder.measures": "netbuilder.distributed.measures",
     "netbuilder.onnx": "netbuilder.onnx",
+    "netbuilder.operators": "operators",
     "netbuilder.quantisation": "netbuilder.modeling.quantisation",
     "netbuilder.schedules": "netbuilder.training.schedules",
     "netbuilder.stages": "netbuilder.training.stages",

@@ -1,4 +1,4 @@
-"""The operator library, and what it takes to add to it: see docs/architecture.md."""
+"""The operator library, and what it takes to add to it: see docs/new-operators.md."""
 
 import _netbuilder_guard  # noqa: F401
 from operators.core.context import Context

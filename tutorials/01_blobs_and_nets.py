@@ -9,8 +9,7 @@ from collections.abc import Sequence
 import course
 import numpy as np
 
-import workspace
-from netbuilder import core, files
+from netbuilder import core, files, workspace
 
 
 def blobs() -> None:

@@ -16,9 +16,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-import brew
-import workspace
-from netbuilder import core, model_helper, net_drawer, optimizer
+from netbuilder import brew, core, model_helper, net_drawer, optimizer, workspace
 
 
 def add_convnet(model: model_helper.ModelHelper, shape: Sequence[int], classes: int, is_test: bool) -> None:

@@ -12,9 +12,7 @@ import images
 import numpy as np
 from matplotlib.figure import Figure
 
-import brew
-import workspace
-from netbuilder import core, model_helper, optimizer, schedules, stages
+from netbuilder import brew, core, model_helper, optimizer, schedules, stages, workspace
 
 RATE = 0.2
 

@@ -10,36 +10,35 @@ import course
 import numpy as np
 from matplotlib.figure import Figure
 
-import brew
-import workspace
-from netbuilder import core, gradient_checker, model_helper, optimizer
-from operators import BadInput, Gradient, Real, operator
+from netbuilder import brew, core, gradient_checker, model_helper, operators, optimizer, workspace
 
 
 # The signature is the schema. Positional parameters are input blobs, and `Real` asks for floats of one dtype. Keyword
 # parameters are arguments. The body is numpy, which hands these functions on to CuPy when the blobs are on a GPU.
 # `traced=True` promises that it depends on nothing but its parameters, so it may be compiled with the rest of a net.
-@operator("HuberLoss", traced=True)
-def huber_loss(guess: Real, target: Real, *, delta: float = 1.0) -> Real:
+@operators.operator("HuberLoss", traced=True)
+def huber_loss(guess: operators.Real, target: operators.Real, *, delta: float = 1.0) -> operators.Real:
     """Half the squared error of each element, which goes on as a straight line beyond `delta`."""
     if guess.shape != target.shape:
-        raise BadInput(f"the guess has shape {guess.shape}, but the target has {target.shape}")
+        raise operators.BadInput(f"the guess has shape {guess.shape}, but the target has {target.shape}")
     if delta <= 0:
-        raise BadInput(f"'delta' is {delta}, but must be positive")
+        raise operators.BadInput(f"'delta' is {delta}, but must be positive")
     error = np.abs(guess - target)
     near = np.minimum(error, delta)
     return near * (error - near / 2)
 
 
 # The backward pass is made of operators, so the derivative is a second one...
-@operator("HuberLossGradient", traced=True)
-def huber_loss_gradient(guess: Real, target: Real, d_loss: Real, *, delta: float = 1.0) -> Real:
+@operators.operator("HuberLossGradient", traced=True)
+def huber_loss_gradient(
+    guess: operators.Real, target: operators.Real, d_loss: operators.Real, *, delta: float = 1.0
+) -> operators.Real:
     return d_loss * np.clip(guess - target, -delta, delta)
 
 
 # ...and a rule says how to wire it. It deals in names, and runs while the net is built. The target gets no gradient.
 @huber_loss.gradient
-def _(g: Gradient) -> None:
+def _(g: operators.Gradient) -> None:
     g.emit(huber_loss_gradient, [*g.inputs, g.of_output()], [g.of(g.inputs[0])])
 
 

@@ -12,10 +12,7 @@ import images
 import numpy as np
 import onnxruntime
 
-import brew
-import netbuilder.onnx
-import workspace
-from netbuilder import checkpoint, model_helper, optimizer
+from netbuilder import brew, checkpoint, model_helper, onnx, optimizer, workspace
 
 
 def add_layers(model: model_helper.ModelHelper, is_test: bool) -> None:
@@ -81,7 +78,7 @@ def lesson(options: argparse.Namespace) -> None:
     model = stop_and_resume(training, options.epochs, saved)
 
     # Only what `scores` depends on is exported, in test mode: no labels, no gradients and no dropout.
-    netbuilder.onnx.export(model, exported, outputs="scores")
+    onnx.export(model, exported, outputs="scores")
     print("Wrote", exported)
     served = serve(exported, test)
 

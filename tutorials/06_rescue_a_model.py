@@ -19,9 +19,17 @@ import numpy as np
 import old_model
 from tqdm import tqdm
 
-import brew
-import workspace
-from netbuilder import caffe2_pb2, command_line, files, mobile_exporter, model_helper, optimizer, trainable
+from netbuilder import (
+    brew,
+    caffe2_pb2,
+    command_line,
+    files,
+    mobile_exporter,
+    model_helper,
+    optimizer,
+    trainable,
+    workspace,
+)
 
 NEW_CLASSES = 5
 

@@ -18,10 +18,19 @@ from click_data import CATEGORIES, GeneratedClicks
 from dlrm import add_dlrm, add_measures, positive
 from tqdm import tqdm
 
-import workspace
-from netbuilder import caffe2_pb2, core, data_parallel_model, distributed, measures, model_helper, optimizer, schedules
+from netbuilder import (
+    caffe2_pb2,
+    core,
+    data_parallel_model,
+    distributed,
+    measures,
+    model_helper,
+    operators,
+    optimizer,
+    schedules,
+    workspace,
+)
 from netbuilder.data import Batch
-from operators import NetError
 
 BATCH_SIZE = 384  # of all the trainers together
 
@@ -131,7 +140,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options.table_rows, options.steps = (50, 8) if options.small else (20_000, 600)
     try:
         train(options)
-    except NetError as error:
+    except operators.NetError as error:
         sys.exit(str(error))
 
 

@@ -11,10 +11,7 @@ import numpy as np
 import onnxruntime
 import shop_log
 
-import brew
-import netbuilder.onnx
-import workspace
-from netbuilder import checkpoint, data, measures, model_helper, optimizer, quantisation
+from netbuilder import brew, checkpoint, data, measures, model_helper, onnx, optimizer, quantisation, workspace
 
 ROWS, DIM, BATCH_SIZE = 10_000, 16, 256
 SAVE_EVERY, PATIENCE = 100, 2  # batches; and epochs without a better loss
@@ -81,7 +78,7 @@ def lesson(options: argparse.Namespace) -> None:
     checkpoint.restore(model, best)
     small = quantisation.quantise_tables(model, 8, outputs="logit")
     next(iter(held_out)).feed()  # an example, from which the file's inputs get their types
-    netbuilder.onnx.export(small, exported, outputs="logit")
+    onnx.export(small, exported, outputs="logit")
     print(f"Wrote the model of epoch {training.epoch}, with 8-bit tables, to {exported}")
 
     session = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"])

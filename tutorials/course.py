@@ -5,9 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import workspace
-from netbuilder import caffe2_pb2, core
-from operators import NetError
+from netbuilder import caffe2_pb2, core, operators, workspace
 
 OUTPUTS = Path(__file__).parent / "output"
 
@@ -43,5 +41,5 @@ def run(
         options.output.mkdir(parents=True, exist_ok=True)
         with core.DeviceScope(device(options)):
             lesson(options)
-    except (BadData, NetError, OSError) as error:
+    except (BadData, operators.NetError, OSError) as error:
         sys.exit(f"error: {error}")

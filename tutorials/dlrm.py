@@ -15,9 +15,7 @@ from click_data import CATEGORIES, COUNTS, GeneratedClicks, LoggedClicks
 from course import positive
 from tqdm import tqdm
 
-import brew
-import workspace
-from netbuilder import core, files, measures, model_helper
+from netbuilder import brew, core, files, measures, model_helper, workspace
 from netbuilder.data import Batch
 
 EMBEDDING_SIZE = 16

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import workspace
-from netbuilder import core
+from netbuilder import core, workspace
 
 BATCH_SIZE = 64
 

@@ -4,9 +4,7 @@ from pathlib import Path
 
 import images
 
-import brew
-import workspace
-from netbuilder import caffe2_pb2, core, files, mobile_exporter, model_helper, optimizer
+from netbuilder import brew, caffe2_pb2, core, files, mobile_exporter, model_helper, optimizer, workspace
 
 CLASSES = 5
 

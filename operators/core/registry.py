@@ -138,7 +138,16 @@ _loaded = False
 
 
 def operator(name: str, **traits: Any) -> Callable[[Kernel], Operator]:
-    """Declares the decorated function as the operator `name`. `traits` are the fields of `Operator`.
+    """Declares the decorated function as the operator `name`. `traits` are the fields of `Operator`, such as these.
+
+    - `outputs`: how many there are, the least and the most, or their names, as in "rows lengths? parts...".
+    - `in_place`, `updates`: (input, output) pairs that may be one blob, or must be.
+    - `traced`: the kernel depends on nothing but its inputs and arguments, so it may be compiled.
+    - `effects`, `writes_files`: it reaches beyond its inputs and outputs.
+    - `shape`: a cheap stand-in for shape inference, which otherwise runs the kernel on zeros that take no memory.
+    - `sized_by`: inputs whose values decide the outputs' shapes.
+    - `host_inputs`, `host_only`: what stays on the host under a GPU's scope.
+    - `results`: how many outputs come before those that only its gradient reads.
 
     It replaces an earlier one of the user's own, with its gradient, so that a notebook's cell can be run again.
     """

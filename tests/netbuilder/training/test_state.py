@@ -13,8 +13,6 @@ from workspace.current import current
 
 
 class SignSgd(optimizer.Optimizer):
-    """The example of docs/optimizers.md."""
-
     def __init__(self, rate=0.01, beta=0.9, **options):
         super().__init__(rate, **options)
         self.beta = beta
