@@ -24,6 +24,12 @@ DTYPES: dict[int, np.dtype[Any]] = {
     TensorProto.DOUBLE: np.dtype(np.float64),
 }
 DATA_TYPES = {dtype: code for code, dtype in DTYPES.items()}
+OWN_FIELDS = {  # narrower types are widened into int32_data
+    TensorProto.FLOAT: "float_data",
+    TensorProto.DOUBLE: "double_data",
+    TensorProto.INT32: "int32_data",
+    TensorProto.INT64: "int64_data",
+}
 
 
 def dtype_of(data_type: int) -> np.dtype[Any]:
@@ -78,9 +84,8 @@ def elements_of(proto: TensorProto) -> NDArray[Any]:
         return np.array(list(proto.string_data), object)
     if proto.HasField("raw_data"):
         return np.frombuffer(proto.raw_data, dtype.newbyteorder("<")).astype(dtype)
-    field = {"float32": "float_data", "float64": "double_data", "int64": "int64_data"}.get(dtype.name)
-    if field:
-        return to_array(getattr(proto, field), dtype)
+    if proto.data_type in OWN_FIELDS:
+        return to_array(getattr(proto, OWN_FIELDS[proto.data_type]), dtype)
     narrow = to_array(proto.int32_data, np.int32)
     return narrow.astype(np.uint16).view(dtype) if dtype == np.float16 else narrow.astype(dtype)
 

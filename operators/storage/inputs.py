@@ -1,5 +1,6 @@
 """Opening a database, and reading batches of tensors from it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +13,14 @@ from operators.core.checks import require
 from operators.core.files.messages import parse
 from operators.core.gradient import no_gradient
 from operators.proto.caffe2_pb2 import TensorProto, TensorProtos
+from operators.proto.tensors import DTYPES, OWN_FIELDS
 from operators.runtime.handles import ON_HOST, expect
 from operators.runtime.queues import BlobsQueue
 from operators.storage.blob_records import whole_tensor
 from operators.storage.reader import DBReader, Decoder
 from operators.storage.records import Record, shown
+
+_SMALL, _SMALL_RANK = 64, 4
 
 
 @dataclass(frozen=True)
@@ -81,18 +85,45 @@ def stacked(column: Sequence[Array], records: Sequence[Record]) -> Array:
     return np.array(column, first.dtype) if first.dtype != object else np.stack(column)
 
 
+def _small_alike(column: Sequence[TensorProto]) -> Array | None:
+    """Stacks small tensors of one form without making an array of each, which would take most of the time."""
+    first = column[0]
+    field, shape = OWN_FIELDS.get(first.data_type), first.dims[:]
+    if field is None or not all(0 < size <= _SMALL for size in [*shape, math.prod(shape)]) or len(shape) > _SMALL_RANK:
+        return None
+    rows = [getattr(tensor, field)[:] for tensor in column]
+    forms = {
+        (len(row), each.data_type, each.storage_type, each.raw_data, *each.dims[:]) for row, each in zip(rows, column)
+    }
+    if forms != {(math.prod(shape), first.data_type, TensorProto.TYPED, b"", *shape)}:
+        return None
+    return np.array(rows, DTYPES[first.data_type]).reshape(len(rows), *shape)
+
+
+def _tensor(proto: TensorProto, record: Record) -> Array:
+    try:
+        return whole_tensor(proto)
+    except BadInput as problem:
+        raise in_record(record, problem) from None
+
+
+def _column(protos: Sequence[TensorProto], records: Sequence[Record]) -> Array:
+    batch = _small_alike(protos)
+    return stacked(list(map(_tensor, protos, records)), records) if batch is None else batch
+
+
 @dataclass(frozen=True)
 class _Columns:
     count: int
 
     def __call__(self, records: list[Record]) -> list[Array]:
-        return [stacked(column, records) for column in zip(*map(self._row, records))]
+        return [_column(protos, records) for protos in zip(*map(self._row, records))]
 
-    def _row(self, record: Record) -> list[Array]:
+    def _row(self, record: Record) -> Sequence[TensorProto]:
         try:
             tensors = tensors_in(record)
             require(len(tensors) == self.count, f"holds {len(tensors)} tensors, but there are {self.count} outputs")
-            return list(map(whole_tensor, tensors))
+            return tensors[:]
         except BadInput as problem:
             raise in_record(record, problem) from None
 
