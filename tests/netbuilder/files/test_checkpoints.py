@@ -244,8 +244,10 @@ def test_across_devices(cupy, source, target):
         workspace.ResetWorkspace()
         model = model_helper.ModelHelper("moving")
         with core.DeviceScope(core.DeviceOption(0) if number is None else gpu(number)):
-            thinned = brew.dropout(model, brew.fc(model, "x", "y", 3, 4), "thinned", is_test=False)
-            model.AddGradientOperators([thinned.Sqr([], "squares").AveragedLoss([], "loss")])
+            y = brew.fc(model, "x", "y", 3, 4)
+            if source == target:  # each kind of device draws masks of its own
+                y = brew.dropout(model, y, "thinned", is_test=False)
+            model.AddGradientOperators([y.Sqr([], "squares").AveragedLoss([], "loss")])
             optimizer.build_adagrad(model, 0.1)
         workspace.RunNetOnce(model.param_init_net)
         workspace.FeedBlob("x", np.arange(6, dtype="f4").reshape(2, 3))
