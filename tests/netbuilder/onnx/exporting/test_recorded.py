@@ -59,7 +59,7 @@ def test_recorded_cases_with_weights_and_fixed_shapes_in_a_later_opset(name):
         inputs = list(utf8(case["inputs"]).items())
         workspace.ResetWorkspace()
         feed(dict(inputs[1:]))
-        check(case, dict(inputs[:1]), opset=21, dynamic_batch=False)
+        check(case, dict(inputs[:1]), opset=26 if "ToFused" in name else 21, dynamic_batch=False)  # for BitCast
 
 
 def test_the_inference_operators_of_the_main_tiers_are_covered():
