@@ -1,6 +1,6 @@
 """A loop over the rows of sequences, described so that an engine can run all of its rounds at once."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from operators.core.types import Array, Shape
@@ -34,6 +34,7 @@ class Loop(NamedTuple):
 class Outcome(NamedTuple):
     saved: dict[str, Array]  # with a row for each round
     shapes: dict[str, Shape]  # of the written blobs, as the nets made them
+    again: Callable[[], object] | None = None  # runs it once more on the same arrays, and cannot fail
 
 
 class LoopEngine(Protocol):

@@ -1,5 +1,7 @@
 """RecurrentNetwork runs a step net along a sequence."""
 
+from collections.abc import Callable
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,14 @@ from operators.core.arrays import describe, is_array, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, check_size, require
 from operators.core.gradient import Withheld
 from operators.core.loops import LoopEngine
-from operators.core.nets import blob_of, written_by
+from operators.core.nets import blob_of, read_from_outside, written_by
 from operators.core.nets.editing import as_net
 from operators.core.nets.wirings import RECURRENT
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.runtime.handles import ANSWERS_ON_HOST, expect, kept
 from operators.sequence.recurrent_gradient import recurrent_network_gradient
 from operators.sequence.recurrent_layout import Layout
-from operators.sequence.recurrent_steps import TRAITS, StepNet, Trace, cleared, finished, linked, moving
+from operators.sequence.recurrent_steps import TRAITS, StepNet, Trace, finished, linked, moving
 
 
 def _initial_rows(initial: Any, sequence: Array) -> Array:
@@ -51,6 +53,9 @@ class _Wired:
         shared = {x.internal for x in links if x.external in states and any(map(x.overlaps, links))}
         self.step = StepNet(as_net(layout.step_net), {*layout.link_internal, layout.timestep}, context, shared)
         self.results = [link for link in links if link.internal in self.step.makes and link.external in states]
+        outer = set(read_from_outside(as_net(layout.step_net).op)).difference(self.step.takes)
+        self.may_repeat = layout.backward_step_net is None and outer <= {*self.names} and context.xp is np
+        self.last: _Forward | None = None  # which an engine may be able to repeat
         # The first row of each state from which on every row is written before it is read.
         self.written_from = {
             x.external: x.offset
@@ -70,14 +75,29 @@ class _Forward:
         wired: _Wired = context.state["step"]
         self._layout, self._links, self._step, self._results = layout, wired.links, wired.step, wired.results
         self.trace, self._steps = (trace := Trace(layout, wired.sources)), len(inputs[0])
+        self._inputs, self._first_rows, self._written_from = inputs, first_rows, wired.written_from
+        self._again: tuple[LoopEngine, Callable[[], object]] | None = None
         for name, rows in first_rows.items():
-            state = context.empty((len(rows) + self._steps, *rows.shape[1:]), rows.dtype)
-            trace.states[name] = state if wired.written_from.get(name) == len(rows) else cleared(state)
-            state[: len(rows)] = brought_to(rows, gpu_holding(state))
+            trace.states[name] = context.empty((len(rows) + self._steps, *rows.shape[1:]), rows.dtype)
+        self._start()
         self._sequences = dict(zip(wired.names, inputs)) | trace.states
         if layout.backward_step_net is not None:
             unsaved = {*(link.internal for link in self._results), *layout.recompute_blobs_on_backward}
             trace.steps, trace.frames = self._steps, {name: [] for name in self._step.makes if name not in unsaved}
+
+    def _start(self) -> None:
+        for (name, rows), state in zip(self._first_rows.items(), self.trace.states.values()):
+            if self._written_from.get(name) != len(rows):
+                state.fill(0)
+            state[: len(rows)] = brought_to(rows, gpu_holding(state))
+
+    def has_repeated(self, inputs: tuple[Any, ...], engine: LoopEngine | None) -> bool:
+        """Runs again if the inputs are the same arrays, as a short loop takes less time than setting it up."""
+        if self._again is None or engine is not self._again[0] or not all(map(is_, inputs, self._inputs)):
+            return False
+        self._start()
+        self._again[1]()
+        return True
 
     def step_by_step(self) -> None:
         trace, step, links, sequences = self.trace, self._step, self._links, self._sequences
@@ -104,6 +124,7 @@ class _Forward:
         if outcome := engine.run(self._step.loop(self._steps, given, written=written, saved=list(self.trace.frames))):
             self.trace.frames = outcome.saved
             self.trace.shapes = {(x.external, x.offset): outcome.shapes[x.internal] for x in self._results}
+            self._again = outcome.again and (engine, outcome.again)
         return outcome is not None
 
 
@@ -111,7 +132,12 @@ class _Forward:
 def recurrent_network(sequence: Array, *states_and_weights: Any, layout: Layout, context: Context) -> tuple[Any, ...]:
     """Runs `step_net` once for each row of the first input, and gives the rows of the states that it carries."""
     check_rank(sequence, 2, or_more=True)
-    trace = finished(lambda: _Forward((sequence, *states_and_weights), layout, context), len(sequence), context).trace
+    inputs, run = (sequence, *states_and_weights), getattr(context.state.get("step"), "last", None)
+    if run is None or not run.has_repeated(inputs, context.loops):
+        run = finished(lambda: _Forward(inputs, layout, context), len(sequence), context)
+        wired: _Wired = context.state["step"]
+        wired.last = run if wired.may_repeat else None
+    trace = run.trace
     outputs = [trace.states[name][offset:] for name, offset in trace.sources]
     return *(map(kept, outputs) if trace.steps else outputs), trace  # the gradient needs them as they are now
 

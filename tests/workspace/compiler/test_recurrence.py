@@ -233,3 +233,16 @@ def test_a_step_net_that_changes_an_outer_blob_stays_in_python():
     twins = Twins(net, batch(3, 2, 4))
     twins.step()
     assert loops_of(twins) == ["runs in Python, because its net changes an outer blob"]
+
+
+@pytest.mark.parametrize("steps", [3, 300])
+def test_a_forward_net_that_repeats_its_run_follows_its_inputs_and_weights(steps):
+    model = model_helper.ModelHelper("forward")
+    model.net.AddExternalInputs("x", "lengths", "h", "c")
+    everything, *_ = rnn_cell.LSTM(model, x, lengths, [h, c], 8, 8, "s", forward_only=True)
+    model.net.Relu(everything, everything)  # which spoils the rows that the loop has left
+    twins = Twins(model.net, blobs := batch(steps, 9, 8), model.param_init_net)
+    weights = {name: twins.interpreted.fetch_blob(name) for name in map(str, model.params)}
+    for changed in {}, {}, {"x": -blobs["x"]}, {"h": -blobs["h"]}, {n: -w for n, w in weights.items()}, batch(4, 9, 8):
+        twins.step(changed)
+        assert are_native(twins) == [True]

@@ -64,8 +64,10 @@ def _finish(
         if x.op == "load":
             at, width = place(x.detail, row, column), lanes * x.detail.has_columns
             return at.load_first(rest, lanes) if width and rest is not None else at.load(width, steady=True)
-        if x.op in ("cast", "joined", "constant"):
-            return constant(x.detail, dtype) if x.op == "constant" else _converted(x.op, dtype, operands)
+        if x.op == "constant":
+            return constant(x.detail, dtype)
+        if x.op in ("cast", "joined"):
+            return operands[0].to(dtype) if x.op == "cast" else joined(dtype, operands)
         return FUNCTIONS[x.op](*operands)
 
     def do(row: Value, column: Value, rest: Value | None = None) -> None:
@@ -86,10 +88,6 @@ def _finish(
     for column in loop(whole, columns, lanes) if has_rest else ():
         for row in loop(0, rows):
             do(row, column, columns - column)
-
-
-def _converted(op: str, dtype: np.dtype[Any], operands: list[Value]) -> Value:
-    return operands[0].to(dtype) if op == "cast" else joined(dtype, operands)
 
 
 def list_rows(words: Value, first: Any, count: Any, lists: Value) -> None:

@@ -16,7 +16,7 @@ from workspace.compiler.ir.sizes import hint, rounded_up, same
 from workspace.compiler.kernels import epilogues, tiles
 from workspace.compiler.kernels.listing import cost_of
 from workspace.compiler.kernels.products import pass_depth, slices_of
-from workspace.compiler.kernels.tiles import lanes_of
+from workspace.compiler.kernels.tiles import lanes_of, steps_over
 
 _HEIGHTS = 4, 2  # of the tiles that end a block
 _CACHED = 1 << 18  # bytes of weights that stay in L2 beside the rows
@@ -51,16 +51,15 @@ class _Words(NamedTuple):
     epilogue: Any
 
 
-def _up(count: Any, step: Any) -> Any:
-    return (count + step - 1) // step
-
-
 def pack(dtype: str, panel: int, by_lines: bool, words: Value, first: Value, last: Value, scratch: Value) -> None:
     """Into [batch, panels, room, panel]. An item is a matrix."""
     out, b, start, batch, stride, k, n, room, list_offsets, pack_matrix = (Pointer.at(words)[i] for i in range(10))
     call(list_offsets, words + 80, 0, k, scratch)
     for matrix in loop(first, last):
-        source, target = Pointer.at(b, dtype) + start, Pointer.at(out, dtype) + matrix * _up(n, panel) * panel * room
+        source, target = (
+            Pointer.at(b, dtype) + start,
+            Pointer.at(out, dtype) + matrix * steps_over(n, panel) * panel * room,
+        )
         call(pack_matrix, source + matrix * batch, scratch if by_lines else stride, k, n, target, room)
 
 
@@ -96,10 +95,10 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
     """A block is some rows of one panel."""
     w = _Words(*((Pointer.at(words) + i).load(steady=True) for i in range(len(_Words._fields))))
     size, by_rows, epilogue = np.dtype(dtype).itemsize, w.blocks_down == 0, words + 8 * w.epilogue
-    panels, line, room = _up(w.n, w.panel), w.panel * size, _up(w.k, lanes_of(dtype)) * lanes_of(dtype)
+    panels, line, room = steps_over(w.n, w.panel), w.panel * size, steps_over(w.k, lanes_of(dtype)) * lanes_of(dtype)
     first_row, all_rows = select(by_rows, first, 0), select(by_rows, last - first, w.m)
-    down, across = select(by_rows, _up(all_rows, w.block_rows), w.blocks_down), w.batches * panels
-    block_rows, listed = _up(all_rows, down * w.height) * w.height, Variable(-1)
+    down, across = select(by_rows, steps_over(all_rows, w.block_rows), w.blocks_down), w.batches * panels
+    block_rows, listed = steps_over(all_rows, down * w.height) * w.height, Variable(-1)
     lists, sums_step = scratch + _DEPTH_AT + 8 * (room + 8), select(w.k > w.pass_depth, line, 0)
     call(w.list_offsets, words + 8 * w.a_depth, 0, w.k, scratch + _DEPTH_AT)
     for block in loop(select(by_rows, 0, first), select(by_rows, down * across, last)):
@@ -112,7 +111,7 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
             call(w.list_offsets, words + 8 * w.a_rows, first_row + top, rows, scratch + _ROWS_AT)
             epilogues.list_rows(epilogue, first_row + top, rows, lists)
             listed.value = top
-        step = tiles.fetching_step(line, _up(block_rows, w.height))
+        step = tiles.fetching_step(line, steps_over(block_rows, w.height))
         for start in loop(0, w.k, w.pass_depth):
             depth, b = (
                 least(w.pass_depth, w.k - start),
@@ -132,8 +131,8 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
 def _packing(work: Product, panel: int) -> Launch:
     right, dtype, (batches, _, n), k = work.right, work.right.buffer.dtype, work.as_matrices, hint(work.terms)
     batches = 1 if same(right.batch_step, 0) else batches
-    room, by_lines = _up(k, lanes_of(dtype.char)) * lanes_of(dtype.char), same(right.lines[0][1], 1)
-    out = Buffer(batches * _up(n, panel) * panel * room, dtype, is_constant=True)
+    room, by_lines = steps_over(k, lanes_of(dtype.char)) * lanes_of(dtype.char), same(right.lines[0][1], 1)
+    out = Buffer(batches * steps_over(n, panel) * panel * room, dtype, is_constant=True)
     words = [out, right.buffer, right.start, right.batch_step, right.lines[0][1], k, n, room]
     words += [
         Kernel(tiles.list_offsets),
@@ -147,8 +146,8 @@ def _packing(work: Product, panel: int) -> Launch:
 def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
     left, dtype, (batches, m, columns) = work.left, work.right.buffer.dtype, work.as_matrices
     n, k, lanes = hint(columns), hint(work.terms), lanes_of(dtype.char)
-    height, vectors = tiles.tile_shape(_up(n, lanes), dtype.char)
-    packing, panels = _packing(work, panel := vectors * lanes), hint(batches) * _up(n, panel)
+    height, vectors = tiles.tile_shape(steps_over(n, lanes), dtype.char)
+    packing, panels = _packing(work, panel := vectors * lanes), hint(batches) * steps_over(n, panel)
     (b,), epilogue = packing.writes, work.epilogue or Epilogue.storing(work.out, work.as_matrices, work.rows_first)
     is_cached = b.bytes <= _CACHED * (4 if work.in_loop else 1)
     by_rows = hint(m) >= threads * (2 * height if is_cached else _ROWS_TO_HIDE_MEMORY) or panels == 1
@@ -157,7 +156,7 @@ def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
     down = rounded_up(m, block_rows) * (1 if is_even else max(1, min(threads, hint(m) // (2 * height))))
 
     fetches = not (b.bytes <= _CACHED and (work.in_loop or hint(m) > threads * _MANY_ROWS))
-    widths = min(vectors, _up(n, lanes)), _up(n % panel, lanes) or vectors
+    widths = min(vectors, steps_over(n, lanes)), steps_over(n % panel, lanes) or vectors
     tail: list[list[Any]] = [
         [
             Kernel(tile, (dtype.char, min(rows, height), own, panel, fetches))
@@ -168,7 +167,7 @@ def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
         epilogues.words_of(epilogue, lanes, panel),
     ]
     words = _Words(
-        *(left.buffer, b, left.start, left.batch_step, 0 if same(work.right.batch_step, 0) else _up(n, panel)),
+        *(left.buffer, b, left.start, left.batch_step, 0 if same(work.right.batch_step, 0) else steps_over(n, panel)),
         *(
             batches,
             m,
@@ -183,18 +182,22 @@ def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
         ),
         *np.cumsum([len(_Words._fields), *map(len, tail)]).tolist()[:-1],
     )
-    time = hint(batches * m) * _up(n, lanes) * (k + 8 + 2 * cost_of(scalars([epilogue.value]))) / 7 + b.bytes / 64
+    time = (
+        hint(batches * m) * steps_over(n, lanes) * (k + 8 + 2 * cost_of(scalars([epilogue.value]))) / 7 + b.bytes / 64
+    )
     launch = Launch(
         "product",
         work,
         Kernel(multiply, (dtype.char,)),
         [*words, *(x for own in tail for x in own)],
-        m if by_rows else batches * _up(n, panel) * down,
+        m if by_rows else batches * steps_over(n, panel) * down,
         time,
         [left.buffer, b, *epilogue.reads()],
         [work.out],
     )
     if by_rows:
         launch.slices = slices_of([left, epilogue.target, *epilogue.operands.values()])
-        launch.most_parts = max(hint(m) // (_FEW_ROWS if is_cached else 2 * _FEW_ROWS), min(threads, _up(hint(m), 12)))
+        launch.most_parts = max(
+            hint(m) // (_FEW_ROWS if is_cached else 2 * _FEW_ROWS), min(threads, steps_over(hint(m), 12))
+        )
     return [packing, launch]

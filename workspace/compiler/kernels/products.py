@@ -10,7 +10,7 @@ from workspace.compiler.cpu.llvm import Pointer, Value, Variable, as_long_as, ca
 from workspace.compiler.ir.loops import Axes, Buffer, Matrices, Product
 from workspace.compiler.ir.sizes import Dim, Size, common_factor, hint, rounded_up, same
 from workspace.compiler.kernels import tiles, zero_skipping
-from workspace.compiler.kernels.tiles import lanes_of
+from workspace.compiler.kernels.tiles import lanes_of, steps_over
 
 _DEPTH = 256  # of one pass. It fixes the order of summation, so it depends on nothing.
 _BLOCK_BYTES = 1024  # the width of a packed block of B, which then stays in L2
@@ -63,12 +63,8 @@ class _Words(NamedTuple):
     last_tiles: Any  # for a last panel of one vector, two, and so on
 
 
-def _up(count: Any, step: Any) -> Any:
-    return (count + step - 1) // step
-
-
 def pass_depth(k: Any, lanes: int) -> Any:
-    return _up(k, _up(k, _DEPTH) * lanes) * lanes
+    return steps_over(k, steps_over(k, _DEPTH) * lanes) * lanes
 
 
 class _Call:
@@ -92,7 +88,7 @@ class _Call:
         return Pointer.at(self._words)[self.w.last_tiles + (columns - 1) % self.w.panel // self.lanes]
 
     def packed_at(self, first: Value) -> Value:
-        return first * _up(self.w.n, self.w.panel) * self.w.panel
+        return first * steps_over(self.w.n, self.w.panel) * self.w.panel
 
 
 def pack_whole(dtype: str, words: Value, first: Value, last: Value, scratch: Value) -> None:
@@ -164,7 +160,7 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
     own = _Call(dtype, words, scratch)
     w, size, by_rows = own.w, own.size, own.w.blocks_per_item == 0
     first_row, end_row = select(by_rows, first, 0), select(by_rows, last, w.m)
-    down, across = _up(end_row - first_row, w.block_rows), _up(w.n, w.block_columns)
+    down, across = steps_over(end_row - first_row, w.block_rows), steps_over(w.n, w.block_columns)
     for i in loop(0, select(w.pack_a != 0, _DEPTH, 0), 4):
         for at, step in (_OWN_ROWS_AT, _PACKED_LINE * size), (_OWN_DEPTH_AT, size):
             Pointer.at(scratch + at)[i] = (constant(range(4)) + i) * step
@@ -203,8 +199,8 @@ def multiply(dtype: str, words: Value, first: Value, last: Value, scratch: Value
 
 def _blocks(m: int, n: int, panel: int, widest: int, wanted: int, least_down: int) -> tuple[int, int]:
     """The sides of the blocks that threads take: the largest that fit the cache and make `wanted` blocks."""
-    strips, panels = _up(m, 24), _up(n, panel)
-    down, across = max(_up(m, _BLOCK_ROWS), min(least_down, wanted, strips)), _up(panels, widest // panel)
+    strips, panels = steps_over(m, 24), steps_over(n, panel)
+    down, across = max(steps_over(m, _BLOCK_ROWS), min(least_down, wanted, strips)), steps_over(panels, widest // panel)
     while down * across < wanted:
         if across < panels and 4 * n / across >= m / down:  # each row of blocks packs all of B again
             across = min(2 * across, panels)
@@ -212,7 +208,7 @@ def _blocks(m: int, n: int, panel: int, widest: int, wanted: int, least_down: in
             down *= 2
         else:
             break
-    return _up(strips, down) * 24, _up(panels, across) * panel
+    return steps_over(strips, down) * 24, steps_over(panels, across) * panel
 
 
 def _slices(x: Matrices, leading: Axes) -> "Dim | None":
@@ -244,16 +240,16 @@ def _last_tiles(dtype: str, height: int, vectors: int, n: Dim) -> list[Any]:
     if isinstance(n, Size):
         return [Kernel(tiles.tile, (dtype, height, count, vectors * lanes, True)) for count in counts]
     rest = n % (panel := vectors * lanes)
-    last = Kernel(tiles.tile, (dtype, height, _up(rest, lanes), panel, rest % lanes > 0))
+    last = Kernel(tiles.tile, (dtype, height, steps_over(rest, lanes), panel, rest % lanes > 0))
     return [last if rest else 0] * vectors
 
 
 def launch_product(work: Product, threads: int) -> list[Launch]:
     left, right, shares, dtype, size = work.left, work.right, work.shares, work.out.dtype.char, work.out.dtype.itemsize
     (batches, m, n), k, lanes = work.as_matrices, work.terms, lanes_of(dtype)
-    height, vectors = tiles.tile_shape(tiles.VECTORS if isinstance(n, Size) else _up(n, lanes), dtype)
+    height, vectors = tiles.tile_shape(tiles.VECTORS if isinstance(n, Size) else steps_over(n, lanes), dtype)
     panel, stacks, b_bytes = vectors * lanes, hint(batches) * shares, hint(n * k) * size
-    time = stacks * ((hint(m) + 12) * _up(hint(n), lanes) * (hint(k) / shares + 8) / 5 + 50)
+    time = stacks * ((hint(m) + 12) * steps_over(hint(n), lanes) * (hint(k) / shares + 8) / 5 + 50)
 
     is_alone = same(batches, 1) and shares == 1
     by_rows = is_alone and (
@@ -275,7 +271,11 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
         and len(left.depth) == 1
         and (same(step, 1) or is_transposed)
     )
-    wanted = 1 if by_rows or time < _WORTH_CUTTING or threads == 1 else _up(min(2 * threads, int(time) // 8000), stacks)
+    wanted = (
+        1
+        if by_rows or time < _WORTH_CUTTING or threads == 1
+        else steps_over(min(2 * threads, int(time) // 8000), stacks)
+    )
     unit = zero_skipping.GROUP * lanes if skips else panel
     block_rows, block_columns = _blocks(
         hint(m), hint(n), unit, _BLOCK_BYTES // size, wanted, threads if packs_a or is_packed else 1
@@ -331,7 +331,9 @@ def launch_product(work: Product, threads: int) -> list[Launch]:
     found: list[tuple[Buffer, Any]] = []
     if by_rows:
         found = [(work.out, m), (left.buffer, _slices(left, left.lines)), (b, None)]
-        launch.most_parts = max(hint(m) // (_PACKED_ROWS if is_packed else _MANY_ROWS), min(threads, _up(hint(m), 12)))
+        launch.most_parts = max(
+            hint(m) // (_PACKED_ROWS if is_packed else _MANY_ROWS), min(threads, steps_over(hint(m), 12))
+        )
     elif by_stacks and shares == 1:
         found = [(work.out, batches), *((x.buffer, _slices(x, x.batch)) for x in (left, right))]
     elif by_stacks and same(batches, 1):

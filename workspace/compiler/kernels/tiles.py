@@ -27,6 +27,10 @@ def lanes_of(dtype: str) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
 
 
+def steps_over(count: Any, step: Any) -> Any:
+    return (count + step - 1) // step
+
+
 def tile_shape(vectors: int, dtype: str) -> tuple[int, int]:
     """The rows and the vectors of the tile that best covers a width. A narrow one needs more rows to hide latency."""
     if REGISTERS == 32:
@@ -89,7 +93,7 @@ def tile_sums(
 
 def fetching_step(line: Any, strips: Value) -> Value:
     """With which so many tiles fetch as much of B as each of them reads, in lines of so many bytes."""
-    return least((line + strips - 1) // strips, 2 * _LINE_BYTES)
+    return least(steps_over(line, strips), 2 * _LINE_BYTES)
 
 
 def listed_sums(

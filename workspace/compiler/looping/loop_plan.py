@@ -70,6 +70,9 @@ class LoopPlan:
         self._guards = evaluator(names, [*symbols.limits, *facts.guards])
         self._shapes = evaluator(names, map(shape_text, [(body.rounds,), *(x.shape for x in body.inputs.values())]))
         frames = {key: node for key, node in body.outputs.items() if key[0] == "frame"} | drawn
+        self._is_just_its_table = not (
+            xp.checks or frames or totals or self._fixed or inputs.keys() < body.inputs.keys()
+        )
         self._frames = {key: node.dtype for key, node in frames.items()}
         self._frame_shapes = evaluator(names, [shape_text(node.shape) for node in frames.values()])
         self._written_shapes = evaluator(names, [shape_text(body.value(name).shape) for name, _ in loop.written])
@@ -112,9 +115,14 @@ class LoopPlan:
         self._draw_ahead(frames, range(loop.rounds)[::direction])
         moving = {key: self._within_reach(rows) for key, rows in moving.items()}
         starts: dict[Key, Any] = {**values, **{key: x[first:] for key, x in moving.items()}}
-        self.each_round.bind({buffer: starts[key] for key, buffer in self._buffers.items()} | self._lists, symbols)
+        homes = {buffer: starts[key] for key, buffer in self._buffers.items()} | self._lists
         strides = {self._buffers[key]: direction * math.prod(x.shape[1:]) * x.itemsize for key, x in moving.items()}
-        if self.each_round.repeat(loop.rounds, strides):
+
+        def all_rounds() -> int:
+            self.each_round.bind(homes, symbols)
+            return self.each_round.repeat(loop.rounds, strides)
+
+        if all_rounds():
             for draw in self._draws.values():
                 draw.take_back()
             return None
@@ -123,4 +131,5 @@ class LoopPlan:
             self.afterwards.bind({buffer: whole[key] for key, buffer in self._whole.items()}, symbols)
             self.afterwards.table.run()
         written = dict(zip((name for name, _ in loop.written), self._written_shapes(*symbols)))
-        return Outcome({name: frames["frame", name] for name in loop.saved}, written)
+        saved = {name: frames["frame", name] for name in loop.saved}
+        return Outcome(saved, written, all_rounds if self._is_just_its_table else None)
