@@ -156,13 +156,13 @@ def launch_frozen_product(work: Product, threads: int) -> list[Launch]:
     down = rounded_up(m, block_rows) * (1 if is_even else max(1, min(threads, hint(m) // (2 * height))))
 
     fetches = not (b.bytes <= _CACHED and (work.in_loop or hint(m) > threads * _MANY_ROWS))
-    widths = min(vectors, steps_over(n, lanes)), steps_over(n % panel, lanes) or vectors
+    # Each height is a kernel to compile. A lower tile is left out where it would save little.
+    heights = [height, _HEIGHTS[0], _HEIGHTS[0 if by_rows and panels > 1 else 1]]
+    shapes = [(rows, min(vectors, steps_over(n, lanes))) for rows in heights]
+    if last := steps_over(n % panel, lanes):
+        shapes += [(rows if n < 2 * panel else height, last) for rows in heights]
     tail: list[list[Any]] = [
-        [
-            Kernel(tile, (dtype.char, min(rows, height), own, panel, fetches))
-            for own in widths
-            for rows in (height, *_HEIGHTS)
-        ],
+        [Kernel(tile, (dtype.char, min(rows, height), own, panel, fetches)) for rows, own in shapes],
         *(tiles.axes_words(axes, dtype.itemsize) for axes in (left.lines, left.depth)),
         epilogues.words_of(epilogue, lanes, panel),
     ]
