@@ -3,6 +3,7 @@
 All work goes to each device's current stream, so only a copy between two devices needs events.
 """
 
+import functools
 import importlib
 import sys
 from typing import Any
@@ -13,6 +14,8 @@ from operators.core.arrays import on_device, to_host
 from operators.core.errors import BadInput
 
 _PAGEABLE = 0  # cudaMemoryTypeUnregistered
+_HOW_TO_INSTALL = "pip install 'cupy-cuda12x[ctk]==14.*' or 'cupy-cuda13x[ctk]==14.*', whichever CUDA nvidia-smi shows"
+_OLDEST_CARDS = {12: 70, 13: 75}  # by NVRTC's version: our kernels need 7.0, and CUDA 13 has dropped it
 
 
 def _import_cupy() -> Any:
@@ -20,10 +23,7 @@ def _import_cupy() -> Any:
         return sys.modules.get("cupy") or importlib.import_module("cupy")
     except ImportError as error:
         if error.name == "cupy":
-            raise BadInput(
-                "GPUs need CuPy, which is not installed: pip install 'cupy-cuda12x==14.*' or 'cupy-cuda13x==14.*', "
-                "whichever version of CUDA nvidia-smi shows"
-            ) from None
+            raise BadInput(f"GPUs need CuPy, which is not installed: {_HOW_TO_INSTALL}") from None
         raise BadInput(f"CuPy is installed, but cannot be imported: {str(error).strip()}") from None
 
 
@@ -43,12 +43,26 @@ def count_devices() -> int:
     return count
 
 
+@functools.cache
+def _check_usable(cupy: Any, gpu: int) -> None:
+    try:
+        version, _ = cupy.cuda.nvrtc.getVersion()
+        cupy.cuda.cublas  # noqa: B018  CuPy loads the library now
+    except (ImportError, OSError, RuntimeError) as error:
+        problem = str(error).strip().partition("\n")[0]
+        raise BadInput(f"CuPy cannot load NVRTC or cuBLAS ({problem}): {_HOW_TO_INSTALL}") from None
+    found, oldest = int(cupy.cuda.Device(gpu).compute_capability), _OLDEST_CARDS[12 if version < 13 else 13]
+    if found < oldest:
+        raise BadInput(f"GPU {gpu} has compute capability {found / 10}, but CUDA {version} needs {oldest / 10} here")
+
+
 def cupy_for(gpu: int) -> Any:
-    """CuPy, once this GPU is known to exist."""
+    """CuPy, once this GPU is known to exist and to be usable."""
     count = count_devices()
     if not 0 <= gpu < count:
         found = "only GPU 0" if count == 1 else f"GPUs 0 to {count - 1}"
         raise BadInput(f"there is no GPU {gpu}: this process sees {found}")
+    _check_usable(sys.modules["cupy"], gpu)
     return sys.modules["cupy"]
 
 

@@ -103,6 +103,7 @@ def _cuda() -> dict[str, dict[str, Any]]:
             "deviceCanAccessPeer": _can_access_peer,
             "deviceSynchronize": lambda: cuda.Device().synchronize(),
         },
+        "cupy.cuda.nvrtc": {"getVersion": lambda: (13, 0)},
         "cupy.cuda.cublas": cublas.FUNCTIONS,
         "cupy.cuda.compiler": {"CompileException": machine.CompileException},
         "cupy.cuda.nccl": {

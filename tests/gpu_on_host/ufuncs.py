@@ -37,7 +37,13 @@ def _remainder(a: Any, b: Any, *out: Any, **options: Any) -> Any:
     return np.subtract(a, np.floor(np.divide(a, b)) * b, *out, **options)
 
 
-_UNLIKE_NUMPY = {"fmod": _fmod, "remainder": _remainder}
+def _floor_divide(a: Any, b: Any, *out: Any, **options: Any) -> Any:
+    if np.result_type(a, b).kind != "f":
+        return np.floor_divide(a, b, *out, **options)
+    return np.floor(np.divide(a, b), *out, **options)
+
+
+_UNLIKE_NUMPY = {"fmod": _fmod, "remainder": _remainder, "floor_divide": _floor_divide}
 
 
 class ufunc:

@@ -8,6 +8,7 @@ import pytest
 import workspace
 from netbuilder import core
 from operators import catalogue
+from operators.cuda import runtime
 from operators.cuda.runtime import gpu_holding
 from tests import gpu_on_host
 from tests.support.gpus import gpu, need_two, stand_in_only
@@ -171,3 +172,35 @@ def test_without_a_card(cupy):
 
 def test_without_that_card(cupy):
     assert_refused("there is no GPU 99: this process sees", 99)
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    monkeypatch.setattr(runtime, "_check_usable", runtime._check_usable.__wrapped__)
+
+
+@stand_in_only
+def test_without_nvrtc(cupy, unchecked, monkeypatch):
+    def fail():
+        raise RuntimeError('Failure finding "libnvrtc.so.13"\n  listdir')
+
+    monkeypatch.setattr(cupy.cuda.nvrtc, "getVersion", fail)
+    assert_refused(r'cannot load NVRTC or cuBLAS \(Failure finding "libnvrtc.so.13"\): pip install .*\[ctk\]')
+
+
+@stand_in_only
+def test_without_cublas(cupy, unchecked, monkeypatch):
+    def fail(module, name):
+        raise ImportError('Failure finding "libcublasLt.so.13"')
+
+    monkeypatch.delattr(cupy.cuda, "cublas")
+    monkeypatch.setattr(type(cupy.cuda), "__getattr__", fail)
+    assert_refused("cannot load NVRTC or cuBLAS .*libcublasLt")
+
+
+@stand_in_only
+@pytest.mark.parametrize(("version", "card", "oldest"), [(12, "61", "7.0"), (13, "70", "7.5")])
+def test_a_card_that_is_too_old(cupy, unchecked, monkeypatch, version, card, oldest):
+    monkeypatch.setattr(cupy.cuda.nvrtc, "getVersion", lambda: (version, 0))
+    monkeypatch.setattr(cupy.cuda.Device, "compute_capability", card)
+    assert_refused(f"compute capability {card[0]}.{card[1]}, but CUDA {version} needs {oldest}")
