@@ -11,16 +11,16 @@ from operators.core.arrays import describe, is_array
 from operators.core.errors import NetError, NetWarning
 from operators.core.int8 import Int8Tensor, QuantisedTensor, codes_and_grid
 from operators.core.registry import catalogue
+from operators.core.tensor_protos import DATA_TYPES
 from operators.core.types import Array
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.proto.tensors import DATA_TYPES
 from workspace.current import current
 from workspace.graph.nodes import decode_net
 from workspace.graph.protos import as_proto, blob_name
 from workspace.graph.shapes import Inference
-from workspace.saving.serializing import deserialized, serialized
 from workspace.scheduling.plans import BackgroundPlan, run_plan
 from workspace.scope import CurrentDeviceScope
+from workspace.serializing import deserialized, serialized
 
 
 def GlobalInit(args: Sequence[str] = ()) -> None:

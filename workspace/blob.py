@@ -11,14 +11,14 @@ from operators.core.arrays import allocate, describe, is_array, on_device, to_ho
 from operators.core.deferred import Deferred
 from operators.core.errors import BadInput, NetError
 from operators.core.int8 import Int8Tensor, QuantisedTensor
+from operators.core.tensor_protos import DATA_TYPES, from_proto, storable
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import copy_into, cupy_for, finish_work, gpu_holding
 from operators.proto.caffe2_pb2 import DeviceOption, TensorProto
-from operators.proto.tensors import DATA_TYPES, from_proto, storable
 from operators.runtime.python import Tensor
 from workspace.devices import faults, feeding
 from workspace.graph.nodes import gpu_of
-from workspace.saving.serializing import deserialized, serialized
+from workspace.serializing import deserialized, serialized
 
 _HEADROOM = 1.25  # a buffer that has had to grow once will again: the number of ids changes with every batch
 

@@ -13,7 +13,7 @@ from workspace.graph.nodes import decode_operator
 from workspace.graph.protos import GetNetName, as_proto, blob_name
 from workspace.interpreter import Step
 from workspace.net import CreatedNet, check_inputs_exist
-from workspace.saving.resuming import Progress, resume
+from workspace.resuming import Progress, resume
 from workspace.scheduling.plans import run_plan
 from workspace.settings import current_engine
 

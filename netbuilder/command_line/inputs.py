@@ -13,8 +13,8 @@ from operators.core.errors import BadInput, NetError, nearest
 from operators.core.files.reading import open_to_read, unreadable
 from operators.core.nets import read_from_outside
 from operators.core.nets.declarations import Declared, declared_inputs
+from operators.core.tensor_protos import DATA_TYPES, storable
 from operators.core.types import Array, Shape
-from operators.proto.tensors import DATA_TYPES, storable
 
 Maker = Callable[[Shape, np.dtype[Any]], Array]
 

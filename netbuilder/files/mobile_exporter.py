@@ -12,8 +12,8 @@ from operators.core.errors import NetError, NetWarning
 from operators.core.int8 import Int8Tensor
 from operators.core.nets import leaves_of, make_op, read_from_outside, results_of, written_by
 from operators.core.nets.fills import CONSTANT, PLACEHOLDER
+from operators.core.tensor_protos import DATA_TYPES, storable
 from operators.proto.caffe2_pb2 import NetDef
-from operators.proto.tensors import DATA_TYPES, storable
 from workspace.current import current
 from workspace.graph.protos import as_proto, blob_name
 from workspace.store import Workspace

@@ -6,9 +6,9 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from operators.core.errors import BadInput
+from operators.core.files.message_text import parse_text
 from operators.core.files.messages import too_deep
 from operators.core.files.text import CHUNK, as_bytes, decoded
-from operators.proto.message_text import parse_text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 

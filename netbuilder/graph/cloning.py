@@ -9,7 +9,7 @@ from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 
 if TYPE_CHECKING:
     from netbuilder.graph.net import Net
-    from netbuilder.records.fields import Field
+    from netbuilder.graph.records.fields import Field
 
 Remapper = Callable[[OperatorDef, str, dict[str, str]], Any]
 

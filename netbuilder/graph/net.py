@@ -18,10 +18,10 @@ from netbuilder.graph.names import DefinedBlobs, unique_net_name
 from netbuilder.graph.notebook import display_data
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption, python_arguments
 from netbuilder.graph.operator_methods import net_method
+from netbuilder.graph.records.blobs import NewRecord
+from netbuilder.graph.records.building import from_blob_list, from_column_list
+from netbuilder.graph.records.fields import Field, Struct
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName, as_list, full_names
-from netbuilder.records.blobs import NewRecord
-from netbuilder.records.building import from_blob_list, from_column_list
-from netbuilder.records.fields import Field, Struct
 from operators.core.errors import NetError, nearest
 from operators.core.gradient import GradientSlice
 from operators.core.nets import move_to, read_from_outside

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from netbuilder.records.blobs import (
+from netbuilder.graph.records.blobs import (
     ConstRecord,
     FeedRecord,
     FetchRecord,
@@ -11,7 +11,7 @@ from netbuilder.records.blobs import (
     data_type_for_dtype,
     dtype_for_core_type,
 )
-from netbuilder.records.building import (
+from netbuilder.graph.records.building import (
     Map,
     MapWithEvicted,
     NamedTuple,
@@ -22,7 +22,7 @@ from netbuilder.records.building import (
     from_column_list,
     from_dtype,
 )
-from netbuilder.records.fields import (
+from netbuilder.graph.records.fields import (
     FIELD_SEPARATOR,
     FeatureSpec,
     Field,

@@ -13,9 +13,9 @@ from netbuilder.graph.net import Net
 from netbuilder.graph.references import BlobLike
 from operators.core.errors import NetError
 from operators.core.gradient import GradientSlice
+from operators.core.tensor_protos import dtype_of
 from operators.core.types import Array
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.proto.tensors import dtype_of
 from workspace.store import Workspace
 
 __all__ = ["GradientChecker", "NetGradientChecker", "getGradientForOp"]

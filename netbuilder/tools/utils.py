@@ -15,11 +15,12 @@ from netbuilder.files.proto_text import TryReadProtoWithClass
 from netbuilder.graph.operator_defs import CreateOperator, DeviceOption
 from netbuilder.graph.references import BlobLike
 from netbuilder.training.state import ITERATION_MUTEX_NAME, OPTIMIZER_ITERATION_NAME, BuildUniqueMutexIter
+from operators.core import tensor_protos
 from operators.core.files.atomic import atomic_write
 from operators.core.files.messages import MAX_MESSAGE, serialized
 from operators.core.files.reading import read_whole
 from operators.cuda.runtime import count_devices, cupy_for
-from operators.proto import caffe2_pb2, tensors
+from operators.proto import caffe2_pb2
 from operators.proto.arguments import MakeArgument
 
 __all__ = [
@@ -51,11 +52,11 @@ _R = TypeVar("_R")
 
 
 def NumpyArrayToCaffe2Tensor(arr: NDArray[Any], name: str | None = None) -> caffe2_pb2.TensorProto:
-    return tensors.to_proto(np.asarray(arr), name)
+    return tensor_protos.to_proto(np.asarray(arr), name)
 
 
 def Caffe2TensorToNumpyArray(tensor: caffe2_pb2.TensorProto) -> NDArray[Any]:
-    return tensors.from_proto(tensor)
+    return tensor_protos.from_proto(tensor)
 
 
 def CaffeBlobToNumpyArray(blob: Any) -> NDArray[np.float32]:

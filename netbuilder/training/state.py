@@ -13,9 +13,9 @@ from netbuilder.graph.net import Net
 from netbuilder.graph.operator_defs import DeviceOption as device_option
 from netbuilder.graph.references import BlobLike, BlobReference, full_name
 from operators.core.errors import NetError
+from operators.core.tensor_protos import DATA_TYPES
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import DeviceOption
-from operators.proto.tensors import DATA_TYPES
 from workspace.current import current
 from workspace.graph.nodes import decode_operator
 from workspace.graph.shapes import Inference

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from operators.core import gpu_scatter
 from operators.core.arrays import namespace, on_device
 from operators.core.interruptions import between_forks
 from operators.core.stand_ins import primitive
 from operators.core.types import Array
-from operators.cuda import scatter
 
 _MAY_USE_THREADS, _CHEAP = 1 << 18, 1 << 24  # multiplications
 
@@ -42,7 +42,7 @@ def multiply_add(a: Array, b: Array, c: Array) -> Array:
 def scatter_add(target: Array, indices: Array, rows: Array) -> None:
     """`target[indices[i]] += rows[i]`, for each i in turn. `target` is contiguous; the indices have been checked."""
     if on_device(target):
-        return scatter.scatter_add(target, indices, rows)
+        return gpu_scatter.scatter_add(target, indices, rows)
     width = math.prod(target.shape[1:])
     cells = indices.reshape(-1, 1).astype(np.int64) * width + np.arange(width)
     np.add.at(target.reshape(-1), cells.ravel(), rows.ravel())  # add.at is fast only in one dimension

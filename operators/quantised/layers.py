@@ -9,13 +9,13 @@ import numpy as np
 from operators import Array, BadInput
 from operators.core.arrays import as_matrix, canonical_axis, describe, namespace
 from operators.core.checks import require
+from operators.core.image_layout import channels_first, in_order
 from operators.core.int8 import QuantisedTensor
 from operators.core.primitives import multiply_add
 from operators.quantised.conversions import as_weights
 from operators.quantised.grids import Output, codes_of, int8_operator
 from operators.quantised.integers import integer_convolve, integer_matmul
 from operators.vision.convolution import ENGINE_HINTS, conv_geometry
-from operators.vision.layout import channels_first, in_order
 from operators.vision.transposed import TransposedWindow, transposed_geometry
 from operators.vision.window import Window
 

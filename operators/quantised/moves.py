@@ -8,12 +8,12 @@ import numpy as np
 from operators import Array, Context, Index, Ints
 from operators.core.arrays import canonical_axis, namespace
 from operators.core.checks import check_rank, require
+from operators.core.image_layout import channels_first, in_order
 from operators.core.int8 import QuantisedTensor
 from operators.quantised.grids import Output, codes_of, int8_operator
 from operators.tensor.joins import Seam, concat, slice_
 from operators.tensor.layouts import channel_shuffle, transpose
 from operators.tensor.shapes import flatten, reshape
-from operators.vision.layout import channels_first, in_order
 from operators.vision.pooling import over_windows, pool_geometry
 from operators.vision.resizing import resize_nearest
 from operators.vision.window import Window

@@ -8,12 +8,12 @@ import numpy as np
 from operators import AnyReal, Array, Gradient, Index, Real, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_rank, check_size, require
+from operators.core.image_layout import per_channel
 from operators.interchange.shapes import spread
 from operators.math.broadcasting import sum_to
 from operators.math.products import Batching
 from operators.quantised.integers import check_codes, integer_convolve, integer_matmul, rounded
 from operators.vision.convolution import conv_geometry
-from operators.vision.layout import per_channel
 from operators.vision.window import Geometry, Window
 
 

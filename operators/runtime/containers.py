@@ -9,8 +9,8 @@ from operators import Array, Context, Index, operator
 from operators.core.arrays import describe, is_array
 from operators.core.checks import check_size, require
 from operators.core.registry import same_position
+from operators.core.tensor_protos import dtype_of
 from operators.proto.caffe2_pb2 import TensorProto
-from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST, expect
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from operators import MANY, Array, BadInput, Context, Gradient, Ints, operator
 from operators.core.arrays import allocate
 from operators.core.registry import anywhere
-from operators.proto.tensors import dtype_of, storable
+from operators.core.tensor_protos import dtype_of, storable
 
 Callback = Callable[..., object]
 

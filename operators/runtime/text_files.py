@@ -15,7 +15,7 @@ from operators.core.files.reading import HeldFile, unreadable
 from operators.core.files.text import CHUNK, as_bytes, text_lines
 from operators.core.gradient import no_gradient
 from operators.core.interruptions import freed_at_fork
-from operators.proto.tensors import dtype_of
+from operators.core.tensor_protos import dtype_of
 from operators.runtime.handles import ON_HOST, expect
 
 Line = tuple[int, str]

@@ -16,11 +16,11 @@ from operators.core.errors import BadInput
 from operators.core.files.messages import parse, serialized
 from operators.core.int8 import Int8Tensor, QuantisedTensor
 from operators.core.interruptions import freed_at_fork
+from operators.core.tensor_protos import DATA_TYPES, elements_of, to_proto
 from operators.core.types import Array, Shape
 from operators.cuda.runtime import gpu_holding
 from operators.proto import caffe2_pb2
 from operators.proto.caffe2_pb2 import BlobProto, DBReaderProto, TensorProto, TensorProtos
-from operators.proto.tensors import DATA_TYPES, elements_of, to_proto
 from operators.runtime.containers import Map, key_value_to_map
 from operators.runtime.indexes import KeyIndex
 from operators.runtime.synchronization import Counter

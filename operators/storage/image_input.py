@@ -9,8 +9,8 @@ import numpy as np
 from operators import MANY, Array, Context, Floats, Ints, operator
 from operators.core.checks import require
 from operators.core.gradient import no_gradient
+from operators.core.tensor_protos import dtype_of
 from operators.proto.caffe2_pb2 import TensorProto
-from operators.proto.tensors import dtype_of
 from operators.runtime.handles import ON_HOST
 from operators.storage.image_records import Example, ImageDecoder, Labels, resized
 from operators.storage.inputs import next_batch, stacked

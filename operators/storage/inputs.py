@@ -12,8 +12,8 @@ from operators.core.arrays import describe, is_array, to_host
 from operators.core.checks import require
 from operators.core.files.messages import parse
 from operators.core.gradient import no_gradient
+from operators.core.tensor_protos import DTYPES, OWN_FIELDS
 from operators.proto.caffe2_pb2 import TensorProto, TensorProtos
-from operators.proto.tensors import DTYPES, OWN_FIELDS
 from operators.runtime.handles import ON_HOST, expect
 from operators.runtime.queues import BlobsQueue
 from operators.storage.blob_records import whole_tensor

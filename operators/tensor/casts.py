@@ -8,8 +8,8 @@ from operators import Array, BadInput, Gradient, Real, operator
 from operators.core.arrays import to_host
 from operators.core.checks import require
 from operators.core.makers import applying
+from operators.core.tensor_protos import dtype_of
 from operators.proto.caffe2_pb2 import TensorProto
-from operators.proto.tensors import dtype_of
 
 
 def _data_type(given: Any) -> int:

@@ -9,9 +9,9 @@ from numpy.typing import DTypeLike
 from operators import Array, BadInput, Context, Gradient, Ints, Number, Operator, operator
 from operators.core.arrays import namespace, placeholder, to_host
 from operators.core.checks import check_size, require
+from operators.core.tensor_protos import dtype_of
 from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, gpu_holding
-from operators.proto.tensors import dtype_of
 from operators.tensor.extent import FILL, Block, Extent, filled_with
 
 

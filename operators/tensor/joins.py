@@ -9,9 +9,9 @@ import numpy as np
 from operators import Array, BadInput, Context, Gradient, Index, Ints, Operator, operator
 from operators.core.arrays import canonical_axis, from_sizes, namespace
 from operators.core.checks import check_shape, require
+from operators.core.image_layout import is_channels_last
 from operators.sparse.segments import one_row_per_id
 from operators.tensor.extent import integers
-from operators.vision.layout import is_channels_last
 
 
 @dataclass(frozen=True)

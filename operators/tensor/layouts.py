@@ -4,8 +4,8 @@ import numpy as np
 
 from operators import Array, Gradient, Ints, Number, operator
 from operators.core.checks import check_rank, require
+from operators.core.image_layout import is_channels_last
 from operators.core.makers import applying
-from operators.vision.layout import is_channels_last
 
 
 @operator("Transpose")

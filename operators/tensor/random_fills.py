@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 from operators import AnyReal, Array, Context, Gradient, Index, Ints, operator
 from operators.core.arrays import placeholder, to_host
 from operators.core.checks import check_size, require
+from operators.core.tensor_protos import dtype_of
 from operators.core.types import Shape
 from operators.cuda.runtime import brought_to, gpu_holding
 from operators.proto.caffe2_pb2 import TensorProto
-from operators.proto.tensors import dtype_of
 from operators.tensor import twister
 from operators.tensor.extent import FILL, Block, Extent, filled_with, shape_input
 

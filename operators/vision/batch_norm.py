@@ -7,7 +7,7 @@ import numpy as np
 
 from operators import AnyReal, Array, BadInput, Context, Gradient, Real, operator
 from operators.core.checks import check_shape, require
-from operators.vision.layout import all_but_channels, channels_first, in_order, per_channel
+from operators.core.image_layout import all_but_channels, channels_first, in_order, per_channel
 from operators.vision.statistics import average, check_per_channel, moments, total
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from operators import Array, Context, Gradient, Ints, Real, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_rank, check_shape, require
-from operators.vision.layout import channels_first, image_shape, in_order
+from operators.core.image_layout import channels_first, image_shape, in_order
 from operators.vision.resizing import resample_gradient
 from operators.vision.window import per_axis
 

@@ -5,9 +5,9 @@ from typing import Any
 from operators import Array, Context, Gradient, Operator, Real, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_rank, check_shape, require
+from operators.core.image_layout import all_but_channels, channels_first, image_shape, in_order, per_channel
 from operators.core.registry import GradientMaker
 from operators.vision.filtering import convolve, input_gradient, weight_gradient
-from operators.vision.layout import all_but_channels, channels_first, image_shape, in_order, per_channel
 from operators.vision.window import Geometry, Window
 
 RANK_SUFFIXES = ("", "1D", "2D", "3D")

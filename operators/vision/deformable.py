@@ -8,11 +8,11 @@ import numpy as np
 from operators import Array, Real, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_rank, check_shape, require
+from operators.core.image_layout import is_channels_last, per_channel
 from operators.core.primitives import matmul, scatter_add, steps_of
 from operators.vision.bilinear import Corners, blend, from_pixel_rows, pixel_rows
 from operators.vision.convolution import ENGINE_HINTS, check_groups, conv_geometry, filter_gradient, gradient_outputs
 from operators.vision.filtering import grouped
-from operators.vision.layout import is_channels_last, per_channel
 from operators.vision.window import Geometry, Window
 
 

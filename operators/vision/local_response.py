@@ -7,7 +7,7 @@ import numpy as np
 from operators import Array, Gradient, Real, operator
 from operators.core.arrays import namespace
 from operators.core.checks import check_shape, require
-from operators.vision.layout import channels_first, in_order, shape_of_first
+from operators.core.image_layout import channels_first, in_order, shape_of_first
 
 
 @dataclass(frozen=True)

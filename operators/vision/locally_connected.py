@@ -8,6 +8,7 @@ import numpy as np
 from operators import Array, Operator, Real, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_shape
+from operators.core.image_layout import channels_first, image_shape, in_order
 from operators.core.primitives import matmul
 from operators.vision.convolution import (
     ENGINE_HINTS,
@@ -17,7 +18,6 @@ from operators.vision.convolution import (
     filter_gradient,
     gradient_outputs,
 )
-from operators.vision.layout import channels_first, image_shape, in_order
 from operators.vision.window import Geometry, Window
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from operators import Array, Gradient, Index, Real, operator
 from operators.core.arrays import namespace
 from operators.core.checks import check_lengths, check_rank, check_shape, require
+from operators.core.image_layout import shape_of_first
 from operators.core.primitives import segment_ids, segment_sum
-from operators.vision.layout import shape_of_first
 
 
 def _narrowed_size(a: Array, b: Array) -> tuple[int, int]:

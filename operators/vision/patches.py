@@ -8,7 +8,7 @@ import numpy as np
 from operators import Array, Gradient, Real, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_shape
-from operators.vision.layout import channels_first, image_shape, in_order, is_channels_last, shape_of_second
+from operators.core.image_layout import channels_first, image_shape, in_order, is_channels_last, shape_of_second
 from operators.vision.window import Geometry, Window
 
 

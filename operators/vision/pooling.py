@@ -10,10 +10,10 @@ import numpy as np
 from operators import Array, Gradient, Index, Operator, Real, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_shape, require
+from operators.core.image_layout import channels_first, image_shape, in_order, shape_of_first
 from operators.core.registry import Kernel
 from operators.core.stand_ins import primitive
 from operators.vision.convolution import RANK_SUFFIXES
-from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first
 from operators.vision.window import Geometry, Window
 
 _HINTS = ("cudnn_state", "deterministic")

@@ -10,11 +10,11 @@ import numpy as np
 from operators import Array, Gradient, Index, Real, operator
 from operators.core.arrays import namespace, placeholder, to_host
 from operators.core.checks import check_indices, check_rank, check_shape, require
+from operators.core.image_layout import channels_first, in_order, shape_of_first
 from operators.core.primitives import scatter_add, segment_sum
 from operators.core.types import Shape
 from operators.math.functions import keep
 from operators.vision.bilinear import pixel_rows
-from operators.vision.layout import channels_first, in_order, shape_of_first
 from operators.vision.regions import Bins, by_grid, images_and_boxes, pooled_shape
 
 SHORTEST_SIDE = 0.1  # in pixels, so that the bins of a collapsed region still read one

@@ -10,11 +10,11 @@ import numpy as np
 from operators import Array, BadInput, Gradient, Operator, Real, operator
 from operators.core.arrays import namespace, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, require
+from operators.core.image_layout import channels_first, image_shape, in_order, shape_of_first
 from operators.core.primitives import scatter_add
 from operators.core.types import Shape
 from operators.vision.bilinear import Corners, blend, from_pixel_rows, pixel_rows
 from operators.vision.filtering import TILE
-from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first
 
 _MOST_SAMPLES = 1 << 24  # in one region: only a box far larger than any image has more
 

@@ -9,8 +9,8 @@ import numpy as np
 from operators import AnyReal, Array, Context, Gradient, Operator, Real, operator
 from operators.core.arrays import along_rows, namespace, placeholder, to_host
 from operators.core.checks import check_rank, check_shape, require
+from operators.core.image_layout import channels_first, image_shape, in_order, shape_of_first, shape_of_second
 from operators.core.primitives import sum_picks
-from operators.vision.layout import channels_first, image_shape, in_order, shape_of_first, shape_of_second
 
 # For each output position along an axis: a position to read, and its weight or None for 1. Several are summed.
 Taps = list[tuple[Array, Array | None]]

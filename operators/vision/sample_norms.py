@@ -7,8 +7,8 @@ import numpy as np
 from operators import Array, Gradient, Real, operator
 from operators.core.arrays import as_matrix, canonical_axis
 from operators.core.checks import check_shape, check_size, require
+from operators.core.image_layout import all_but_channels, channels_first, in_order, per_channel
 from operators.vision.convolution import check_groups
-from operators.vision.layout import all_but_channels, channels_first, in_order, per_channel
 from operators.vision.statistics import average, check_per_channel, moments, through_standardising, total
 
 _LAST = (-1,)

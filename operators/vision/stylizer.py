@@ -7,7 +7,7 @@ import numpy as np
 from operators import Array, Context, Index, Real, operator
 from operators.core.arrays import namespace, placeholder
 from operators.core.checks import check_rank, check_shape, check_size, require
-from operators.vision.layout import channels_first, in_order, per_channel
+from operators.core.image_layout import channels_first, in_order, per_channel
 
 
 def _planes_shape(pixels: Array, mean: Array, **_: Any) -> Array:

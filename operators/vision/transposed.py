@@ -7,6 +7,7 @@ from typing import Any
 from operators import Array, Context, Ints, Real, operator
 from operators.core.arrays import placeholder
 from operators.core.checks import check_shape, require
+from operators.core.image_layout import all_but_channels, channels_first, image_shape, in_order, per_channel
 from operators.vision.convolution import (
     ENGINE_HINTS,
     check_groups,
@@ -16,7 +17,6 @@ from operators.vision.convolution import (
     wants_input_gradient,
 )
 from operators.vision.filtering import convolve, input_gradient, weight_gradient
-from operators.vision.layout import all_but_channels, channels_first, image_shape, in_order, per_channel
 from operators.vision.window import Geometry, Window, per_axis
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from operators.core.arrays import namespace
 from operators.core.checks import check_rank, require
+from operators.core.image_layout import channels_first
 from operators.core.stand_ins import primitive
 from operators.core.types import Array, Ints, Shape
-from operators.vision.layout import channels_first
 
 ALL = slice(None)
 

@@ -6,9 +6,9 @@ import pytest
 
 import workspace
 from operators import NetWarning, catalogue
+from operators.core.tensor_protos import DATA_TYPES
 from operators.core.unsupported import unsupported_kind
 from operators.proto.caffe2_pb2 import NetDef, TensorProto
-from operators.proto.tensors import DATA_TYPES
 from tests.conformance import check_operators, recorded
 from workspace.graph.nodes import decode_operator
 

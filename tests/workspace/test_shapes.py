@@ -9,7 +9,7 @@ import brew
 import workspace
 from netbuilder import core, model_helper
 from operators import NetWarning
-from operators.proto.tensors import DATA_TYPES
+from operators.core.tensor_protos import DATA_TYPES
 from tests.support import compiled_models as models
 from tests.support.running import feed
 

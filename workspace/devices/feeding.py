@@ -8,9 +8,9 @@ import numpy as np
 
 from operators.core.arrays import on_device
 from operators.core.errors import BadInput
+from operators.core.tensor_protos import DATA_TYPES
 from operators.core.types import Shape
 from operators.cuda.runtime import copy_into, cupy_for
-from operators.proto.tensors import DATA_TYPES
 from workspace.devices.placement import allocate_on_device
 
 if TYPE_CHECKING:

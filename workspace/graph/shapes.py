@@ -10,9 +10,9 @@ from operators.core.arrays import as_results, is_array, placeholder
 from operators.core.errors import BadInput, NetError
 from operators.core.int8 import codes_and_grid, on_grid
 from operators.core.registry import Kernel
+from operators.core.tensor_protos import dtype_of
 from operators.core.types import Accepts, Array, Shape
 from operators.proto.caffe2_pb2 import TensorProto
-from operators.proto.tensors import dtype_of
 from workspace.graph.nodes import Node
 from workspace.graph.protos import blob_name
 

@@ -7,9 +7,9 @@ from typing import Any
 from netbuilder.files.caffe.messages import settings_of
 from operators.core.checks import require
 from operators.core.nets import argument, make_op
+from operators.core.tensor_protos import to_proto
 from operators.core.types import Array
 from operators.proto.caffe2_pb2 import OperatorDef, TensorProto
-from operators.proto.tensors import to_proto
 
 
 class Layer:

@@ -11,11 +11,11 @@ from netbuilder.files.proto_text import TryReadProtoWithClass
 from operators.core.checks import require
 from operators.core.errors import BadInput
 from operators.core.files.atomic import FilePath
+from operators.core.files.message_text import parse_text
 from operators.core.files.messages import MAX_MESSAGE, parse
 from operators.core.files.reading import read_whole, unreadable
 from operators.core.types import Array, Shape
 from operators.proto.caffe_net_pb2 import LayerParameter, NetParameter
-from operators.proto.message_text import parse_text
 from operators.proto.repeated import to_array
 
 

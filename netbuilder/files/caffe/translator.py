@@ -18,11 +18,11 @@ from operators.core.errors import BadInput, NetError
 from operators.core.files.atomic import FilePath
 from operators.core.nets import leaves_of, make_op, read_from_outside
 from operators.core.nets.fills import PLACEHOLDER
+from operators.core.tensor_protos import from_proto
 from operators.core.types import Array, Shape
 from operators.proto import caffe_net_pb2 as caffe_pb2
 from operators.proto.arguments import MakeArgument
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto, TensorProtos
-from operators.proto.tensors import from_proto
 
 __all__ = [
     "AddArgument",

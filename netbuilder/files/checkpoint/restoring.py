@@ -19,7 +19,7 @@ from operators.core.interruptions import uninterrupted
 from operators.core.stateful import State, Stateful
 from workspace.current import current
 from workspace.devices.gpus import NumGpuDevices
-from workspace.saving.resuming import Progress, resume
+from workspace.resuming import Progress, resume
 from workspace.store import Workspace
 
 Change = Callable[[], object]

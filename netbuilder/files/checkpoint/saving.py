@@ -20,7 +20,7 @@ from operators.mpi.worlds import World
 from operators.runtime.scopes import Scope
 from workspace.current import current
 from workspace.devices import faults
-from workspace.saving.resuming import Progress, not_started, progress_of
+from workspace.resuming import Progress, not_started, progress_of
 from workspace.store import Workspace
 
 STATE, USER_METADATA = "netbuilder_state", "netbuilder_metadata"

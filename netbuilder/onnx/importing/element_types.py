@@ -6,7 +6,7 @@ import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from operators import Array, BadInput
-from operators.proto.tensors import storable
+from operators.core.tensor_protos import storable
 
 FLOAT, DOUBLE, BOOL, STRING = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL, TensorProto.STRING
 INT32, INT64, UINT8 = TensorProto.INT32, TensorProto.INT64, TensorProto.UINT8

@@ -11,9 +11,9 @@ from netbuilder.onnx.importing.element_types import feedable
 from netbuilder.onnx.importing.program import Body, Op, Value
 from operators import Array
 from operators.core.nets.fills import CONSTANT
+from operators.core.tensor_protos import DATA_TYPES
 from operators.proto.arguments import set_argument
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from operators.proto.tensors import DATA_TYPES
 
 _FILLS = {
     "float32": "GivenTensorFill",

@@ -12,7 +12,7 @@ from netbuilder.onnx.importing.element_types import BOOL, INT64, WIDE_UNSIGNED, 
 from netbuilder.onnx.importing.program import Body, Op, Value
 from operators import BadInput
 from operators.core.registry import find
-from operators.proto.tensors import DATA_TYPES
+from operators.core.tensor_protos import DATA_TYPES
 
 if TYPE_CHECKING:
     from netbuilder.onnx.importing.translator import Scope

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netbuilder.graph.net import Net
+from netbuilder.graph.records.fields import Field, Scalar
 from netbuilder.graph.references import BlobReference
 from netbuilder.modeling.errors import demand
-from netbuilder.records.fields import Field, Scalar
 from netbuilder.records.layers.features import is_request_only_scalar
 from netbuilder.records.layers.tags import TagContext
 from operators.proto.caffe2_pb2 import NetDef, OperatorDef

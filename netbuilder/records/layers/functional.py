@@ -8,7 +8,7 @@ from netbuilder.modeling.errors import demand
 from netbuilder.records import schema
 from netbuilder.records.layers.base import ModelLayer
 from operators.core.arrays import placeholder
-from operators.proto.tensors import dtype_of
+from operators.core.tensor_protos import dtype_of
 from workspace.graph.nodes import decode_net
 from workspace.graph.shapes import Inference
 from workspace.scope import NameScope

@@ -3,8 +3,8 @@
 from typing import Any
 
 from netbuilder.graph.net import Net
+from netbuilder.graph.records.fields import Scalar
 from netbuilder.modeling.errors import demand
-from netbuilder.records.fields import Scalar
 from netbuilder.records.layers.base import ModelLayer, constant_fill
 
 

@@ -17,8 +17,8 @@ from netbuilder.modeling.parameter_sharing import as_scope
 from netbuilder.tools.memory.liveness import LiveRange, live_ranges, take_turns, temporaries
 from operators.core.gradient import GradientSlice
 from operators.core.nets import device_of, leaves_of, make_op, read_from_outside, written_by
+from operators.core.tensor_protos import dtype_of
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
-from operators.proto.tensors import dtype_of
 from workspace.api import GetBlobSizeBytes, HasBlob
 from workspace.graph.protos import as_proto
 

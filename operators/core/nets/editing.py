@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from operators.core.errors import BadInput
+from operators.core.files.message_text import parse_text
 from operators.proto.arguments import MakeArgument, nets_of, value_of
 from operators.proto.caffe2_pb2 import Argument, DeviceOption, NetDef, OperatorDef
-from operators.proto.message_text import parse_text
 
 
 def make_op(

@@ -13,7 +13,7 @@ from operators.core import threads
 from tests.support.twins import Twins
 from workspace.compiler import program
 from workspace.compiler.looping import engine
-from workspace.saving.resuming import progress_of, resume
+from workspace.resuming import progress_of, resume
 
 x, lengths, h, c, memory = map(core.BlobReference, ["x", "lengths", "h", "c", "memory"])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.cuda.kernels import C_TYPES
+from operators.core.gpu_kernels import C_TYPES
 
 DType = np.dtype[Any]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from operators.cuda.kernels import BLOCK
+from operators.core.gpu_kernels import BLOCK
 from workspace.compiler.ir.loops import Buffer, Work
 from workspace.compiler.ir.sizes import Dim, hint
 from workspace.devices.faults import ORIGIN_BITS

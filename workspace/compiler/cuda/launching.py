@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from operators.core.gpu_kernels import BLOCK, cublas, module_of
 from operators.core.types import Array
-from operators.cuda.kernels import BLOCK, cublas, module_of
 from workspace.compiler.cuda.functions import HELPERS
 from workspace.compiler.cuda.jobs import RUN_WORDS, Job
 from workspace.compiler.cuda.products import Gemm

@@ -12,8 +12,8 @@ from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.tracing import Size, Value, constant, emit
 from operators.core.checks import require
 from operators.core.registry import find
+from operators.core.tensor_protos import dtype_of
 from operators.core.types import Ints
-from operators.proto.tensors import dtype_of
 from operators.tensor.extent import Block, Extent
 from operators.tensor.fills import as_elements
 

@@ -10,9 +10,9 @@ from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.tracing import Value, constant, emit
 from operators.core.arrays import placeholder
+from operators.core.image_layout import image_shape, is_channels_last
 from operators.core.types import Ints
 from operators.vision.convolution import RANK_SUFFIXES
-from operators.vision.layout import image_shape, is_channels_last
 from operators.vision.transposed import TransposedWindow
 from operators.vision.window import Geometry, LegacyPad, Window, per_axis
 

@@ -7,7 +7,7 @@ from netbuilder.onnx.importing.node import Node
 from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
 from operators.core.checks import require
-from operators.proto.tensors import DATA_TYPES
+from operators.core.tensor_protos import DATA_TYPES
 
 _LISTED_TYPES = {"float": FLOAT, "int": INT64, "string": STRING}
 

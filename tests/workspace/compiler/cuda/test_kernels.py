@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from netbuilder import core
+from operators.core import gpu_kernels
 from operators.core.primitives import segment_sum
-from operators.cuda import kernels
 from tests import gpu_on_host
 from tests.support.gpus import stand_in_only
 from tests.support.twins import forbid_planning
@@ -99,5 +99,5 @@ def pools_rightly_in_both_orders():
 )
 def test_a_planted_fault_is_caught(monkeypatch, right, wrong):
     assert pools_rightly_in_both_orders()
-    monkeypatch.setattr(launching, "module_of", lambda source: kernels.module_of(source.replace(right, wrong)))
+    monkeypatch.setattr(launching, "module_of", lambda source: gpu_kernels.module_of(source.replace(right, wrong)))
     assert not pools_rightly_in_both_orders()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.records.fields import FIELD_SEPARATOR, Field, List, ListWithEvicted, Scalar, Struct, as_field
+from netbuilder.graph.records.fields import FIELD_SEPARATOR, Field, List, ListWithEvicted, Scalar, Struct, as_field
 
 
 def Map(keys: Any, values: Any, keys_name: str = "keys", values_name: str = "values", lengths_blob: Any = None) -> List:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import workspace
+from netbuilder.graph.records.building import from_blob_list
+from netbuilder.graph.records.fields import Field
 from netbuilder.graph.references import BlobReference
-from netbuilder.records.building import from_blob_list
-from netbuilder.records.fields import Field
 from operators.core.errors import BadInput
+from operators.core.tensor_protos import DATA_TYPES, dtype_of
 from operators.proto.caffe2_pb2 import TensorProto
-from operators.proto.tensors import DATA_TYPES, dtype_of
 
 if TYPE_CHECKING:
     from netbuilder.graph.net import Net

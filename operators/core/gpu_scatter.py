@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.cuda.kernels import BLOCK, C_TYPES, module_of
+from operators.core.gpu_kernels import BLOCK, C_TYPES, module_of
 
 _MOST_BLOCKS = 4096
 
