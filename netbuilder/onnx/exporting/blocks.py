@@ -1,5 +1,6 @@
 """Operators that hold nets: If, While, ONNXWhile, Do and RecurrentNetwork."""
 
+import functools
 from collections.abc import Callable, Sequence, Set
 
 import numpy as np
@@ -42,18 +43,23 @@ class Blobs(dict[str, Value | None]):
 Run = Callable[[Sequence[OperatorDef], Blobs, Set[str]], None]  # translates what some wanted blobs depend on
 
 
+def choose(
+    op: OperatorDef, later: Sequence[OperatorDef], wanted: Set[str], blobs: Blobs, run: Run, are_outputs: bool = False
+) -> None:
+    """An If, each branch of which goes on with the `later` operators."""
+    names = [name for name in written_by([op, *later]) if name in wanted]
+
+    def results(net: str) -> list[Value]:
+        inner = Blobs(blobs)
+        run([*body(op, net), *later], inner, set(names))
+        return [inner.tensor(name) for name in names]
+
+    then, otherwise = (functools.partial(results, net) for net in ("then_net", "else_net"))
+    blobs.assign(names, loops.branch(blobs.tensor(op.input[0]), then, otherwise, are_outputs))
+
+
 def _if(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:
-    names = [name for name in written_by([op]) if name in wanted]
-
-    def branch(net: str) -> Callable[[], list[Value]]:
-        def results() -> list[Value]:
-            inner = Blobs(blobs)
-            run(body(op, net), inner, set(names))
-            return [inner.tensor(name) for name in names]
-
-        return results
-
-    blobs.assign(names, loops.branch(blobs.tensor(op.input[0]), branch("then_net"), branch("else_net")))
+    choose(op, [], wanted, blobs, run)
 
 
 def _while(op: OperatorDef, node: Node, wanted: Set[str], blobs: Blobs, run: Run) -> None:

@@ -142,7 +142,7 @@ class _Job:
         taken = {name: x for name, x in blobs.items() if x is not None and (name in fed or name in state)}
         _report_shared_memory(net.op, translation)
         with recording(list(taken.values()), opset) as graph, np.errstate(all="ignore"):
-            translation.run(self.steps, blobs)
+            translation.run(self.steps, blobs, {*self.outputs, *self.state})
         if self.opset is None and opset < translation.least_opset <= OPSETS[-1]:
             return self.trace(fed, translation.least_opset)
         results = {name: blobs.get(name) for name in [*self.outputs, *self.state]}

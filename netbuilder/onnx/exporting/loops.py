@@ -9,11 +9,16 @@ from netbuilder.onnx.exporting.tracing import Dim, Size, Unsupported, Value, con
 
 # From the turn's number and the carried values to: whether to go on, the carried values, and rows to collect.
 Body = Callable[[Value, list[Value]], tuple[Value | None, list[Value], list[Value]]]
+Branch = Callable[[], list[Value]]
+
+
+class Unlike(Unsupported):
+    """A value has another type or rank in the other branch, or in the next turn."""
 
 
 def _common_shape(a: Value, b: Value, what: str) -> list[Dim | None]:
     if (a.dtype, a.ndim) != (b.dtype, b.ndim):
-        raise Unsupported(f"{what} is {a.dtype} with {a.ndim} axes one time, but {b.dtype} with {b.ndim} another")
+        raise Unlike(f"{what} is {a.dtype} with {a.ndim} axes one time, but {b.dtype} with {b.ndim} another")
     return [first if first == second else None for first, second in zip(a.shape, b.shape)]
 
 
@@ -24,7 +29,8 @@ def _alike(x: Value, other: Value) -> Value:
     return t.reshape(x, [1] * other.ndim) if x.ndim < other.ndim and set(x.shape) <= {1} else x
 
 
-def branch(condition: Value, then: Callable[[], list[Value]], otherwise: Callable[[], list[Value]]) -> list[Value]:
+def branch(condition: Value, then: Branch, otherwise: Branch, are_outputs: bool = False) -> list[Value]:
+    """Only results that `are_outputs` of the model may differ in rank. They are declared with the larger."""
     test, graphs = t.scalar(condition, bool), []
     if test.known is not None:
         return then() if test.known else otherwise()
@@ -33,11 +39,15 @@ def branch(condition: Value, then: Callable[[], list[Value]], otherwise: Callabl
             graph.outputs = body()
         graphs.append(graph)
     for graph, other in (graphs, graphs[::-1]):
+        squeezed = {x for node in graph.nodes if node.kind == "Squeeze" for x in node.outputs}  # no placeholders
         with recording() as tail:
-            graph.outputs = list(map(_alike, graph.outputs, other.outputs))
+            graph.outputs = [x if x in squeezed else _alike(x, y) for x, y in zip(graph.outputs, other.outputs)]
         graph.nodes += tail.nodes
-    pairs = zip(graphs[0].outputs, graphs[1].outputs)
-    results = [Value(a.dtype, _common_shape(a, b, f"'{a.label or b.label}'")) for a, b in pairs]
+    results = []
+    for a, b in zip(graphs[0].outputs, graphs[1].outputs):
+        is_free = are_outputs and a.ndim != b.ndim and a.dtype == b.dtype
+        shape = [None] * max(a.ndim, b.ndim) if is_free else _common_shape(a, b, f"'{a.label or b.label}'")
+        results.append(Value(a.dtype, shape))
     return record("If", [test], results, then_branch=graphs[0], else_branch=graphs[1])
 
 

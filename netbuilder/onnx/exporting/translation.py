@@ -7,8 +7,9 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from netbuilder.onnx.exporting.blocks import BLOCKS, Blobs
+from netbuilder.onnx.exporting.blocks import BLOCKS, Blobs, choose
 from netbuilder.onnx.exporting.kernels import Refused, is_traceable, traced_form
+from netbuilder.onnx.exporting.loops import Unlike
 from netbuilder.onnx.exporting.rules import all_rules
 from netbuilder.onnx.exporting.rules.by_kernel import UNTRACEABLE
 from netbuilder.onnx.exporting.tracing import NeedsOpset, Unsupported, Value, check_text, held
@@ -25,6 +26,7 @@ from workspace.graph.shapes import Inference
 from workspace.store import Workspace
 
 _WORTH_STORING = 1024  # elements of a constant that could also be computed in the graph
+_MOST_FORKS = 4  # each doubles what follows it
 _FAILED = Value(bool, [])  # a blob that an operator with a problem should have made
 
 
@@ -44,7 +46,7 @@ class Translation:
         self.problems: dict[str, dict[str, None]] = {}  # for each problem, the operators that have it
         self._rehearsal = rehearsal
         self.least_opset = 0  # that some operator has asked for
-        self._depth = 0
+        self._depth = self._forks = 0
 
     def report(self, subject: str, problem: str) -> None:
         self.problems.setdefault(problem, {})[subject] = None
@@ -54,11 +56,16 @@ class Translation:
         example = None if self._depth else self._rehearsal.blobs.get(name)
         blobs[name] = _FAILED if example is None else Value(example.dtype, example.shape)
 
-    def run(self, steps: Sequence[Step], blobs: Blobs) -> None:
-        for op, wanted in steps:
+    def run(self, steps: Sequence[Step], blobs: Blobs, results: Set[str]) -> None:
+        for position, (op, wanted) in enumerate(steps):
             try:
-                if self._translate(op, wanted, blobs):
-                    continue
+                try:
+                    if self._translate(op, wanted, blobs):
+                        continue
+                except Unlike:
+                    if op.type != "If" or self._forks == _MOST_FORKS:
+                        raise
+                    return self._fork(op, [step.op for step in steps[position + 1 :]], blobs, results)
             except _Reported:
                 pass
             except NetError as problem:
@@ -70,10 +77,18 @@ class Translation:
             for name in written_by([op]):
                 self.fail(blobs, name)
 
+    def _fork(self, op: OperatorDef, later: Sequence[OperatorDef], blobs: Blobs, results: Set[str]) -> None:
+        """The branches leave a blob in two ranks, as PyTorch's squeeze does, so each gets the rest of the net."""
+        is_outermost, self._forks = self._depth == self._forks, self._forks + 1
+        try:
+            choose(op, later, results, blobs, self.run_body, are_outputs=is_outermost)
+        finally:
+            self._forks -= 1
+
     def run_body(self, ops: Sequence[OperatorDef], blobs: Blobs, wanted: Set[str]) -> None:
         self._depth += 1
         try:
-            self.run(backward_slice(ops, wanted, into_sub_nets=True).steps, blobs)
+            self.run(backward_slice(ops, wanted, into_sub_nets=True).steps, blobs, wanted)
         finally:
             self._depth -= 1
         if any(blobs.get(name) is _FAILED for name in wanted):

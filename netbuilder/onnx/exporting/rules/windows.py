@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,16 @@ def geometry_of(image: Value, window: Window, filters: Value | None = None) -> G
 
 
 def _attributes(image: Value, window: Window, kernel: Ints | None = None) -> dict[str, Any]:
-    """Only Caffe's rounding up needs the size of the images."""
-    is_sized = all(isinstance(size, int) for size in image.shape[2:])
-    if is_sized or window.legacy_pad == LegacyPad.CAFFE_LEGACY_POOLING:
+    is_sized, geometry = (
+        all(isinstance(n, int) for n in image.shape[2:]),
+        window.stated((1,) * (image.ndim - 2), kernel),
+    )
+    rounds_up = window.legacy_pad == LegacyPad.CAFFE_LEGACY_POOLING
+    axes = list(zip(geometry.extent, geometry.strides, geometry.before))
+    if is_sized or (rounds_up and any(max(stride, before + 1) > extent for extent, stride, before in axes)):
         geometry = window.resolve(_example(image, window.order), kernel)
-    else:
-        geometry = window.stated((1,) * (image.ndim - 2), kernel)
+    elif rounds_up:  # room for one more window, which must begin inside the image
+        geometry = replace(geometry, after=tuple(min(before + stride, extent) - 1 for extent, stride, before in axes))
     same = not is_sized and window.legacy_pad == LegacyPad.SAME
     padding = {"auto_pad": "SAME_UPPER"} if same else {"pads": geometry.before + geometry.after}
     dilations = {} if kernel is None else {"dilations": geometry.dilations}

@@ -49,18 +49,22 @@ def test_a_branch_that_lists_no_blobs_and_has_no_else():
         assert list(assert_same_as_net(running, net, {"x": normal(4), "flag": np.array([flag])})) == ["y"]
 
 
-def test_branches_must_agree_in_rank_unless_one_is_a_placeholder():
-    def net_with(shape):
+def test_branches_may_differ_in_rank_but_not_in_type():
+    def net_with(shape, **fill):
         then, otherwise, net = core.Net("then"), core.Net("otherwise"), core.Net("ranks")
-        then.ConstantFill([], "y", shape=shape)
+        then.ConstantFill([], "y", shape=shape, **fill)
         otherwise.Relu("x", "y")
         net.If(net.IsEmpty("x", "is_empty"), ["y"], then_net=then.Proto(), else_net=otherwise.Proto())
         return net
 
     running = session(exported(net_with([0]), {"x": normal(2, 3)}))
     assert [run(running, {"x": normal(rows, 3)})["y"].shape for rows in (0, 5)] == [(0, 3), (5, 3)]
-    with pytest.raises(netbuilder.onnx.ExportError, match="'y' is float32 with 1 axes one time, but float32 with 2"):
-        exported(net_with([4]), {"x": normal(2, 3)})
+    (net := net_with([4])).AddExternalOutput(net.Shape("y", "sizes"), net.Exp("y", "z"))
+    running = session(exported(net, {"x": normal(2, 3)}))
+    for rows in 0, 5:
+        assert_same_as_net(running, net, {"x": normal(rows, 3)})
+    with pytest.raises(netbuilder.onnx.ExportError, match="'y' is int32 with 1 axes one time, but float32 with 2"):
+        exported(net_with([4], dtype=core.DataType.INT32), {"x": normal(2, 3)})
 
 
 def test_a_placeholder_of_one_element_takes_the_rank_of_what_overwrites_it():

@@ -125,3 +125,12 @@ def test_a_size_that_another_operator_needs_stays_fixed():
     net.Softmax("x", "y", axis=3)
     net.MaxPool("x", "z", kernel=2, stride=2, legacy_pad=3)
     assert sizes(frontend.caffe2_net_to_onnx_model(net, None, {"x": (1, (1, 2, 5, 5))})) == {"x": [None, 2, 5, 5]}
+
+
+@pytest.mark.parametrize(("kernel", "stride", "pad"), [(3, 2, 0), (3, 2, 1), (2, 2, 1), (3, 3, 2), (4, 1, 1)])
+def test_pooling_that_rounds_up_takes_images_of_any_size(kernel, stride, pad):
+    net, window = core.Net("pools"), {"kernel": kernel, "stride": stride, "pad": pad, "legacy_pad": 3}
+    net.AddExternalOutput(net.MaxPool("x", **window), net.AveragePool("x", **window))
+    running = session(frontend.caffe2_net_to_onnx_model(net, None, {"x": (np.float32, (1, 1, "height", "width"))}))
+    for size in range(4, 8):
+        assert_same_as_net(running, net, {"x": normal(1, 1, size, size + 3)})

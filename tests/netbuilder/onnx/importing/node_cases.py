@@ -25,7 +25,6 @@ KNOWN_FAILURES = {
 LOST_IN_ONNXRUNTIME = {
     r"logsoftmax_small_log_probability.*|sce_small_loss.*|geglu_tanh.*": "it loses the digits of a result near 0",
     r"geglu_double.*|top_k_uint64": "it lacks Erf for float64, and TopK for uint64",
-    r"convinteger.*|qlinearconv": "they have no ONNX form",
 }
 
 
