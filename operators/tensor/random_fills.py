@@ -122,7 +122,7 @@ def xavier_fill(like: Array | None = None, *, extent: Block, context: Context) -
 @operator("MSRAFill", shape=_FLOATS, **FILL)
 def msra_fill(like: Array | None = None, *, extent: Block, context: Context) -> Array:
     """Normal floats of variance 2 / fan-out, where the fan-out is the size without the second axis."""
-    spread = math.sqrt(2 / _fan(extent.whole(like), 1))
+    spread = (2 / _fan(extent.whole(like), 1)) ** 0.5
     return _drawn(context, extent, extent.of(like), np.float32, twister.normal, 0.0, spread)
 
 

@@ -14,7 +14,7 @@ def _targets(totals: Array, count: int, context: Context) -> Array:
 
 def _sample_shape(weights: Array, values: Array | None = None, *, context: Context) -> tuple[Array, ...]:
     check_rank(weights, 2)
-    shape = (len(weights), 1) if weights.size else (0,)
+    shape = (weights.shape[0], 1) if weights.size else (0,)
     indices = placeholder(shape, np.int32)
     return (indices,) if values is None else (indices, placeholder(shape, values.dtype))
 
@@ -30,7 +30,7 @@ def weighted_sample(weights: Real, values: Array | None = None, *, context: Cont
     require(bool((weights >= 0).all()), "holds a negative weight or NaN", weights)
     cumulative = np.cumsum(weights, axis=1)
     totals = cumulative[:, -1]
-    passed = (cumulative <= _targets(totals, len(weights), context)[:, None]) & (cumulative < totals[:, None])
+    passed = (cumulative <= _targets(totals, weights.shape[0], context)[:, None]) & (cumulative < totals[:, None])
     indices = passed.sum(axis=1, keepdims=True).astype(np.int32)
     return (indices,) if values is None else (indices, np.take_along_axis(values, indices, 1))
 

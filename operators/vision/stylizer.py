@@ -34,8 +34,8 @@ def preprocess(pixels: Index, mean: Real, *, noise_std: float = 10.0, noise_size
 def deprocess(planes: Real, mean: Real) -> Array:
     """Adds the mean back and packs the planes as opaque BGRA bytes."""
     check_rank(planes, 4)
-    check_shape(planes, (len(planes), 3, *planes.shape[2:]))
+    check_shape(planes, (planes.shape[0], 3, *planes.shape[2:]))
     check_size(mean, 3)
-    pixels = namespace(planes).full((len(planes), *planes.shape[2:], 4), 255, np.uint8)
+    pixels = namespace(planes).full((planes.shape[0], *planes.shape[2:], 4), 255, np.uint8)
     pixels[..., :3] = in_order(np.clip(planes + per_channel(mean, planes), 0, 255), "NHWC").astype(np.uint8)
     return pixels

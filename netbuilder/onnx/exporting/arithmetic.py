@@ -22,6 +22,7 @@ _DIRECT = {
     "floor_divide": "Div",  # only for integers that are not negative, since Div rounds towards zero
 }
 _NEUTRAL = {"Add": {1: 0, 0: 0}, "Sub": {1: 0}, "Mul": {1: 1, 0: 1}, "Div": {1: 1}, "Pow": {1: 1}}  # by position
+_MOST_WIDENED = 1024  # elements of a constant that is stored in a wider type
 _OF_BOOLS = ("And", "Or", "Xor", "Not", "Equal")
 
 
@@ -31,7 +32,7 @@ def cast(x: Any, dtype: DTypeLike) -> Value:
         return constant(x, dtype)
     if x.dtype == dtype:
         return x
-    if x.known is not None:
+    if x.known is not None and (x.known.size <= _MOST_WIDENED or dtype.itemsize <= x.dtype.itemsize):
         return constant(x.known.astype(dtype))
     y = emit("Cast", x, to=helper.np_dtype_to_tensor_dtype(dtype))
     y.sizes = x.sizes if dtype in (np.int32, np.int64) else None
@@ -146,10 +147,21 @@ FUNCTIONS.update(
 )
 
 
+def _float_of(word: Value, dtype: Any) -> Value:
+    form = np.finfo(dtype)
+    fraction, exponent = word % 2**form.nmant, word // 2**form.nmant % 2**form.nexp
+    digits = cast(fraction + np.minimum(exponent, 1) * 2**form.nmant, np.float64)
+    size = digits * 2.0 ** cast(np.maximum(exponent, 1) + (form.minexp - 1 - form.nmant), np.float64)
+    size = where(exponent == 2**form.nexp - 1, where(fraction == 0, math.inf, math.nan), size)
+    return cast(where(word < 2 ** (form.bits - 1), size, -size), dtype)
+
+
 def bit_cast(x: Value, dtype: DTypeLike) -> Value:
     """To a type of the same width."""
     if "f" not in (x.dtype.kind, np.dtype(dtype).kind) or x.dtype == dtype:
         return cast(x, dtype)
+    if x.dtype.kind == "u" and x.dtype.itemsize < 8:  # quantised tables need this, and should not need opset 26
+        return _float_of(cast(x, np.int64), dtype)
     need_opset(26, "reading a float's bits")
     return emit("BitCast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 

@@ -71,10 +71,6 @@ def unique(values: Value) -> tuple[Value, Value, Value]:
     return cast(distinct, values.dtype), first, inverse
 
 
-def one_row_per_id(rows: Value, ids: Value) -> Value:
-    return t.reshape(rows, [t.count(ids), *rows.dims[ids.ndim :]])
-
-
 def assign_rows(table: Value, ids: Value, rows: Value) -> Value:
     """Of a repeated id the last one wins, which ONNX's scatters do not promise."""
     last = ids.dim(0) - 1

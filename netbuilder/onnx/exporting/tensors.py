@@ -254,13 +254,3 @@ def mean(x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = Fal
         return reduce("ReduceMean", x, listed, keepdims)
     wide = np.promote_types(x.dtype, np.float32)  # float16 cannot count a large batch
     return cast(total(cast(x, wide), listed, keepdims) / scalar(at_least(size, 1), wide), x.dtype)
-
-
-def sum_to(x: Value, other: Value) -> Value:
-    """Sums over the axes along which `other` was broadcast."""
-    x = total(x, range(x.ndim - other.ndim))
-    x = total(x, [axis for axis, dim in enumerate(other.shape) if dim == 1 != x.shape[axis]], keepdims=True)
-    if any(isinstance(dim, str) and dim != x.shape[axis] for axis, dim in enumerate(other.shape)):
-        axes = compress(arange(x.ndim), vector(x.dims) != vector(other.dims))
-        return emit("ReduceSum", x, axes, noop_with_empty_axes=1, shape=other.shape)
-    return x

@@ -114,6 +114,9 @@ class Tensor(NDArrayOperatorsMixin, TracedTensor):
                 raise
             raise Declined(_REASONS.get(function.__name__, f"it uses numpy.{function.__name__}")) from None
 
+    def __format__(self, form: str) -> str:
+        return "?"  # in the message of a check
+
     def __len__(self) -> Any:
         return self.shape[0]
 

@@ -62,18 +62,19 @@ def _ways(run: Callable[[Answers], object]) -> _Fork | Answers:
 
 
 def traced_form(node: Node, inputs: Sequence[Value | None]) -> list[Value]:
-    def run(answers: Answers) -> list[Value]:
-        return Follower(answers).results_of(node, inputs)
+    def run(answers: Answers) -> Callable[[], list[Value]]:
+        return Follower(answers).follow(node, inputs)
 
     def emitted(ways: _Fork | Answers) -> list[Value]:
         try:
-            return run(ways.before if isinstance(ways, _Fork) else ways)
+            return run(ways.before if isinstance(ways, _Fork) else ways)()
         except Unanswered as question:
-            assert isinstance(ways, _Fork)
+            if not isinstance(ways, _Fork):  # most kernels ask nothing, so the ways are sought only now
+                return emitted(_ways(run))
             return loops.branch(question.condition(), lambda: emitted(ways.if_true), lambda: emitted(ways.if_false))
 
     try:
-        return emitted(_ways(run))
+        return emitted(())
     except Unsupported:
         raise
     except BadInput as problem:

@@ -12,7 +12,8 @@ import numpy as np
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.kernels.lowering import Lowering
 from netbuilder.onnx.exporting.kernels.primitives import form_of
-from netbuilder.onnx.exporting.tracing import Value
+from netbuilder.onnx.exporting.tracing import Value, constant
+from operators.core.arrays import host_number
 from workspace.compiler.ir.declined import Declined, Misfit, fit, need
 from workspace.compiler.ir.graph import Graph, Node, same_shape
 from workspace.compiler.ir.sizes import Dim, Dims, Facts, Size, has_one_sign, same
@@ -93,17 +94,30 @@ class Follower(Recorder):
         super().__init__(facts := _Comparisons(), has_halves=True)
         self.graph, self.lowering = _Graph(facts), Lowering(facts)
         self._answers, self._truths = iter(answers), dict[Node, bool]()
+        self._sizing, self._numbers = set[Node](), set[Node]()
         self._has_guessed = self._is_in_rule = False
 
-    def results_of(self, node: nodes.Node, inputs: Sequence[Value | None]) -> list[Value]:
+    def follow(self, node: nodes.Node, inputs: Sequence[Value | None]) -> Callable[[], list[Value]]:
+        """Traces the kernel, and gives a function that records its results."""
         step: Any = SimpleNamespace(inputs=node.inputs, outputs=node.outputs)
         context = {"context": TracedContext(step, self)} if node.operator.schema.takes_context else {}
-        tensors = [None if x is None else self.stand_in(x) for x in inputs]
+        tensors: Any = [None if x is None else self.stand_in(x) for x in inputs]
+        self._sizing = {tensors[i].node for i in node.operator.sizing_inputs(node.keywords, len(inputs))}
         returned = node.operator.kernel(*tensors, **node.keywords, **context)
         results = (returned if isinstance(returned, tuple) else (returned,))[: len(node.outputs)]
         need(not self._has_guessed, "it needs a value that only a run tells")
         fit(len(results) == len(node.outputs), "it has too many outputs")
-        return [self.value(result) for result in results]
+        return lambda: [self.value(result) for result in results]
+
+    def tensor(self, node: Node, weak: bool = False) -> Tensor:
+        return Tensor(self, node, weak) if node.dtype == object else super().tensor(node, weak)
+
+    def lift(self, x: Any) -> Tensor:
+        is_text = isinstance(x, (bytes, np.ndarray)) and np.asarray(x).dtype.kind in "OS"
+        return self.stand_in(constant(x, object)) if is_text else super().lift(x)
+
+    def empty(self, shape: Dims, dtype: Any = float) -> Tensor:
+        return self.full(shape, b"" if np.dtype(dtype) == object else 0, dtype)
 
     def stand_in(self, x: Value) -> Tensor:
         node = self.graph.fresh("input", (), tuple(map(self.lowering.symbol, x.dims)), x.dtype)
@@ -136,13 +150,24 @@ class Follower(Recorder):
         return self._truths[x]
 
     def values(self, x: Node) -> list[Any]:
-        """Zeros stand for what is not known, so that a kernel which only words an error gets to raise it."""
-        if (known := self._known(x)) is None:
-            if (sizes := self.lowering.whole(x).sizes) and None not in t.shape_from(sizes):
-                return list(map(self.lowering.symbol, sizes))
-            need(self._truths, "it needs a value that only a run tells")
-            known, self._has_guessed = np.zeros(x.size, x.dtype), True
-        return known.ravel().tolist()
+        """What is not known stays a symbol, if it is a size, or else a tensor that acts as a Python number."""
+        if (known := self._known(x)) is not None:
+            return known.ravel().tolist()
+        is_single = self.facts.are_equal(x.size, 1)
+        if x.dtype.kind == "i" and (x.behind_reshapes() in self._sizing or self.lowering.whole(x).sizes):
+            whole = self.lowering.whole(x)
+            return list(map(self._signed, [t.size_in(whole)] if is_single else t.sizes_in(whole)))
+        if is_single and x not in self._numbers:
+            self._numbers.add((number := self.primitive(host_number)(self, self.tensor(x))).node)
+            return [number]
+        need(self._truths, "it needs a value that only a run tells")
+        self._has_guessed = True  # so that a kernel which only words an error gets to raise it
+        return np.zeros(x.size, x.dtype).tolist()
+
+    def _signed(self, number: Any) -> Dim:
+        if isinstance(number, int) or number.measures:
+            return self.lowering.symbol(number)
+        return self.lowering.symbol(np.maximum(number, 0)) - self.lowering.symbol(np.maximum(-number, 0))
 
     def can_check(self, x: Node) -> bool:
         return False

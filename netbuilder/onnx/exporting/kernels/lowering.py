@@ -45,6 +45,8 @@ class Lowering:
         return inner
 
     def size(self, size: Dim) -> Size:
+        if isinstance(size, int):
+            return size
         (found,) = sizes.evaluator(self._measures, [size])(*self._measures.values())
         return named_size(found) if isinstance(found, Value) else found
 

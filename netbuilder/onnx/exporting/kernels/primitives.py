@@ -11,12 +11,13 @@ import numpy as np
 from netbuilder.onnx.exporting import loops, ragged
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
-from netbuilder.onnx.exporting.tracing import Value
+from netbuilder.onnx.exporting.tracing import Value, emit
 from operators.core import arrays, checks, primitives
 from operators.interchange.products import contract
 from operators.math.functions import erf
 from operators.optim import counters, policies, rates, rules
 from operators.sparse import scatter, segments
+from operators.tensor import twister
 from operators.vision.window import Geometry
 from workspace.compiler.ir.declined import fit
 from workspace.compiler.ir.sizes import Dim, Dims, Size
@@ -154,6 +155,15 @@ def _fraction_and_exponent(xp: Any, x: Any) -> tuple[Any, Any]:
     return x / np.exp2(exponent), exponent.astype(np.int32)
 
 
+def _drawn(xp: Any, context: Any, shape: Dims, dtype: Any, draw: Any, a: Any = 0.0, b: Any = 1.0) -> Any:
+    """The distribution is the operator's, but the numbers are the runtime's own."""
+    like = xp.value(xp.zeros(shape, np.float64 if draw is twister.whole else np.float32))
+    x = xp.stand_in(emit("RandomNormalLike" if draw is twister.normal else "RandomUniformLike", like))
+    if draw is twister.whole:
+        return np.minimum(np.floor(x * (b - a + 1)) + a, b).astype(dtype)
+    return (x < a if draw is twister.chance else x * (b if draw is twister.normal else b - a) + a).astype(dtype)
+
+
 _FORMS: dict[Any, Form] = {
     arrays.broadcast_shapes: _broadcast_shapes,
     checks.check_indices: _check_indices,
@@ -175,6 +185,7 @@ _FORMS: dict[Any, Form] = {
     scatter.scale_rows: _scale_rows,
     segments.id_count: _measure(ragged.id_count),
     segments.total_length: _measure(ragged.total_length),
+    twister.drawn: _drawn,
 }
 
 

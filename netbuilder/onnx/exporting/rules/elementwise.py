@@ -2,12 +2,11 @@
 
 import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from netbuilder.onnx.exporting import tensors as t
-from netbuilder.onnx.exporting.arithmetic import cast, clip
+from netbuilder.onnx.exporting.arithmetic import clip
 from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.tracing import Value, current_opset, emit
 from operators.core.arrays import placeholder
@@ -16,6 +15,7 @@ from operators.math.unary import Bounds
 for _name in ("Reciprocal", "Relu", "Sigmoid", "Softplus", "Softsign"):
     rule(_name)(functools.partial(lambda kind, x: emit(kind, x), _name))
 
+rule("Dropout")(lambda x, is_test: x if is_test else None)
 rule("Mish")(lambda x: x * np.tanh(emit("Softplus", x)))
 rule("Swish")(lambda x: x * emit("Sigmoid", x))
 rule("Elu")(lambda x, alpha: emit("Elu", x, alpha=alpha))
@@ -50,11 +50,3 @@ def prelu(x: Value, slopes: Value, *, order: str) -> Value:
     if set(slopes.shape) <= {1}:
         return emit("PRelu", x, t.reshape(slopes, []))
     return emit("PRelu", x, t.along(slopes, x, 1 if order == "NCHW" else x.ndim - 1))
-
-
-@rule("Dropout")
-def dropout(x: Value, *, ratio: float, is_test: bool) -> Sequence[Value]:
-    if is_test:
-        return x, t.full(x.dims, True, bool)
-    mask = emit("RandomUniformLike", cast(x, np.float32)) >= ratio
-    return x * (1 / (1 - ratio)) * cast(mask, x.dtype), mask

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from netbuilder.onnx.exporting import tensors as t
-from netbuilder.onnx.exporting.arithmetic import cast, clip
+from netbuilder.onnx.exporting.arithmetic import cast
 from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.rules.windows import channels_first, in_order
 from netbuilder.onnx.exporting.tracing import Value, constant, emit
@@ -117,8 +117,3 @@ def preprocess(pixels: Value, mean: Value, *, noise_std: float, noise_size: int)
         noise = constant(np.random.default_rng(0).standard_normal(noise_size) * noise_std, mean.dtype)
         colours = colours + t.take(noise, t.reshape(t.arange(t.count(colours, 1)) % noise_size, colours.dims[1:]))
     return channels_first(colours, "NHWC")
-
-
-@rule("BRGNCHWCToPackedInt8BGRAStylizerDeprocess", weights=(1,))
-def deprocess(planes: Value, mean: Value) -> Value:
-    return cast(t.pad(clip(in_order(planes, "NHWC") + t.flat(mean), 0, 255), [0], [1], 255), np.uint8)

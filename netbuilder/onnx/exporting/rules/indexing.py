@@ -12,25 +12,7 @@ from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.tracing import Value, constant, emit, need_opset
 from operators.tensor.fills import as_elements
 
-
-@rule("Gather", "BatchGather")
-def gather(data: Value, indices: Value, *, match_outer: bool, axis: int = 1) -> Value:
-    axis %= data.ndim
-    if not match_outer or axis == 0:
-        return t.take(data, indices, axis)
-    rows = t.reshape(data, [t.count(data, 0, axis + 1), *data.dims[axis + 1 :]])
-    return t.reshape(t.take(rows, _row_numbers(data, t.matrix(indices, axis), axis)), [*indices.dims, *rows.dims[1:]])
-
-
-def _row_numbers(data: Value, picks: Value, axis: int) -> Value:
-    """Where a matrix of indices points, once the data's axes up to `axis` are made one."""
-    size, picks = t.vector([data.dim(axis)]), cast(picks, np.int64)
-    return t.flat(t.unsqueeze(t.arange(t.count(data, 0, axis)) * size, 1) + where(picks < 0, picks + size, picks))
-
-
-@rule("BooleanMask")
-def boolean_mask(data: Value, mask: Value) -> Sequence[Value]:
-    return t.compress(data, mask), t.compress(t.arange(mask.dim(0)), mask)
+rule("Gather", "BatchGather")(lambda data, ids, match_outer, axis=1: None if match_outer else t.take(data, ids, axis))
 
 
 @rule("BooleanUnmask")
@@ -41,15 +23,6 @@ def boolean_unmask(*pairs: Value) -> Value:
         unfilled = unfilled & ~mask
     values = t.concat(pairs[1::2])
     return t.like(ragged.scatter_rows(values, t.concat(positions), values), pairs[0])
-
-
-@rule("Scatter")
-def scatter(data: Value, indices: Value, updates: Value, *, axis: int) -> Value:
-    cells = t.full(indices.dims, 0, np.int64)
-    for position, size in enumerate(indices.dims):
-        own = indices if position == axis % data.ndim else t.along(t.arange(size), data, position)
-        cells, updates = cells * data.dim(position) + cast(own, np.int64), t.part(updates, position, 0, size)
-    return t.like(ragged.assign_rows(t.flat(data), t.flat(cells), t.flat(updates)), data)
 
 
 @rule("FindDuplicateElements")

@@ -64,12 +64,6 @@ def slice_(x: Value, starts: Value, ends: Value, steps: Value | None = None, axe
     return emit("Slice", x, *settings)
 
 
-@rule("ONNXSplit")
-def split(x: Value, *, axis: int, outputs: int) -> Sequence[Value]:
-    width = (x.dim(axis) + outputs - 1) // outputs
-    return [t.part(x, axis, i * width, (i + 1) * width) for i in range(outputs)]
-
-
 @rule("ONNXPad")
 def pad(x: Value, pads: Value, axes: Value, value: Value | None = None, *, mode: str) -> Value:
     need_opset(19 if mode == "wrap" else 17, "padding that wraps round")
@@ -85,7 +79,6 @@ def pad(x: Value, pads: Value, axes: Value, value: Value | None = None, *, mode:
 
 
 rule("ONNXTile")(lambda x, repeats: tiled(x, t.sizes_in(repeats)) if x.ndim else x)
-rule("ONNXWhere")(lambda a, b, condition: where(condition, a, b))
 
 
 @rule("ONNXBroadcast")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from netbuilder.onnx.exporting import ragged
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.rules import rule
@@ -22,11 +21,8 @@ def _axis(seam: Seam, x: Value, extra: int = 0) -> int:
 
 @rule("Concat", "DepthConcat")
 def concat(*parts: Value, seam: Seam, sparse_part: str) -> Sequence[Value]:
-    if sparse_part == "indices":
-        dtype = parts[0].dtype if all(ids.dtype == parts[0].dtype for ids in parts) else np.dtype(np.int64)
-        parts = tuple(cast(t.flat(ids), dtype) for ids in parts)
-    elif sparse_part:
-        parts = tuple(map(ragged.one_row_per_id, parts[: len(parts) // 2], parts[len(parts) // 2 :]))
+    if sparse_part:
+        return ()
     axis = _axis(seam, parts[0], seam.is_new)
     pieces = [t.unsqueeze(x, axis) for x in parts] if seam.is_new else parts
     return t.concat(pieces, axis), cast(t.vector([x.dim(axis) for x in pieces]), np.int32)

@@ -1,6 +1,5 @@
-"""Whole LSTMs, padded batches of sequences, and the loss over each sequence's pairs."""
+"""Whole LSTMs, and the loss over each sequence's pairs."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.fused_cells import reordered
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import Unsupported, Value, emit, emit_many
+from netbuilder.onnx.exporting.tracing import Value, emit, emit_many
 
 _TORCH_GATES = (0, 3, 1, 2)  # from ifgo to iofg
 
@@ -44,34 +43,6 @@ def inference_lstm(
         x = t.reshape(t.transpose(y, 0, 2, 1, 3), [*x.dims[:2], directions * size])
         ends.append(last)
     return t.move_axis(x, 0, int(batch_first)), *(t.concat(states) for states in zip(*ends))
-
-
-def _unpacked(lengths: Value, packed: Value) -> Value:
-    present = t.arange(packed.dim(1)) < t.unsqueeze(cast(lengths, np.int64), 1)
-    return t.compress(t.reshape(packed, [t.count(packed, 0, 2), *packed.dims[2:]]), t.flat(present))
-
-
-def _forward_only(like: Sequence[Value]) -> None:
-    if like:
-        raise Unsupported("its form for gradients, with a third input, has no ONNX form")
-
-
-@rule("PackSegments")
-def pack_segments(lengths: Value, rows: Value, *like: Value, max_length: int, pad_minf: bool) -> Sequence[Value]:
-    _forward_only(like)
-    steps = max_length if max_length >= 0 else ragged.largest(lengths, 0)
-    return ragged.packed(lengths, rows, steps, -math.inf if pad_minf and rows.dtype.kind == "f" else 0)
-
-
-@rule("UnpackSegments")
-def unpack_segments(lengths: Value, packed: Value, *like: Value) -> Value:
-    _forward_only(like)
-    return _unpacked(lengths, packed)
-
-
-@rule("PackRNNSequence")
-def pack_rnn_sequence(rows: Value, lengths: Value, *like: Value) -> Value:
-    return t.move_axis(ragged.packed(lengths, rows, like[0].dim(0) if like else ragged.largest(lengths, 0))[0], 0, 1)
 
 
 @rule("PairWiseLoss")

@@ -1,7 +1,6 @@
 """Convolution, pooling and the other operators that slide a window over an image."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from netbuilder.onnx.exporting import tensors as t
 from netbuilder.onnx.exporting.rules import rule
-from netbuilder.onnx.exporting.tracing import Value, constant, emit
+from netbuilder.onnx.exporting.tracing import Value, emit
 from operators.core.arrays import placeholder
 from operators.core.image_layout import image_shape, is_channels_last
 from operators.core.types import Ints
@@ -118,24 +117,3 @@ def lp_pool(x: Value, *, window: Window, p: float) -> Value:
     size = t.count(powers, 2) if window.global_pooling else math.prod(_attributes(powers, window)["kernel_shape"])
     sums = _pooled("AveragePool", powers, window, count_include_pad=1) * t.scalar(size, x.dtype)
     return in_order(sums ** (1 / p), window.order)
-
-
-def _cells(geometry: Geometry) -> Value:
-    """[kernel positions, *output]: the pixel that each window reads, or one past the last for the padding."""
-    pixels = math.prod(geometry.input)
-    numbers = geometry.pad(np.arange(pixels).reshape(1, 1, *geometry.input), pixels)
-    return constant(geometry.unfold(numbers)[0, :, 0], np.int32)
-
-
-def _unfolded(image: Value, geometry: Geometry, padding: float = 0) -> Value:
-    """[batch, channels, kernel positions, *output]"""
-    return t.take(t.pad(t.reshape(image, [*image.dims[:2], t.count(image, 2)]), [0], [1], padding), _cells(geometry), 2)
-
-
-@rule("MaxPoolWithIndex")
-def max_pool_with_index(x: Value, *, window: Window) -> Sequence[Value]:
-    image = channels_first(x, window.order)
-    geometry = geometry_of(image, window)
-    values = _unfolded(image, geometry, -math.inf)
-    index = emit("GatherElements", t.expand(_cells(geometry), values.dims), emit("ArgMax", values, axis=2), axis=2)
-    return max_pool(x, window=window), in_order(t.squeeze(index, 2), window.order)

@@ -123,7 +123,7 @@ def test_they_stay_open_through_a_look_up_but_not_through_a_convolution():
 def test_a_size_that_another_operator_needs_stays_fixed():
     net = core.Net("pooled")
     net.Softmax("x", "y", axis=3)
-    net.MaxPool("x", "z", kernel=2, stride=2, legacy_pad=3)
+    net.MaxPool("x", "z", kernel=2, stride=3, legacy_pad=3)
     assert sizes(frontend.caffe2_net_to_onnx_model(net, None, {"x": (1, (1, 2, 5, 5))})) == {"x": [None, 2, 5, 5]}
 
 

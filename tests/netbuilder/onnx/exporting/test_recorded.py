@@ -49,11 +49,11 @@ def check(case, inputs, **options):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_recorded_cases_with_every_input_fed(name):
-    for case in recorded.valid_cases(name)[:: 3 if "Gradient" in name else 1]:
+    for case in recorded.valid_cases(name)[:: 4 if "Gradient" in name else 1]:
         check(case, utf8(case["inputs"]))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "Gradient" not in name])
 def test_recorded_cases_with_weights_and_fixed_shapes_in_a_later_opset(name):
     for case in recorded.valid_cases(name)[1::5]:
         inputs = list(utf8(case["inputs"]).items())

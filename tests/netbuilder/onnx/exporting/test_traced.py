@@ -9,7 +9,7 @@ import pytest
 from netbuilder import core
 from netbuilder.onnx import ExportError
 from operators import BadInput, Real, operator
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, kinds, normal, session
+from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, kinds, normal, run, session
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
@@ -101,3 +101,19 @@ def test_the_opset_is_the_oldest_that_serves():
     model = exported(net.Proto(), ids)
     assert model.opset_import[0].version == 18
     assert_same_as_net(session(model), net.Proto(), ids)
+
+
+def test_random_fills_take_their_bounds_from_inputs():
+    net = core.Net("bounded")
+    net.AddExternalOutput(
+        net.UniformFill(["x", "low", "high"], "real"), net.UniformIntFill(["x", "first", "last"], "whole")
+    )
+    inputs = {
+        "x": normal(500),
+        "low": np.float32([-3]),
+        "high": np.float32([-2]),
+        "first": np.int32([-1]),
+        "last": np.int32([1]),
+    }
+    results = run(session(exported(net.Proto(), inputs)), inputs)
+    assert (set(np.floor(results["real"])), set(results["whole"])) == ({-3}, {-1, 0, 1})
