@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import workspace
+from tests.support import gpus as machine
 from workspace.current import _workspaces
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -38,3 +39,19 @@ def fresh_workspace():
     workspace.ResetWorkspace(".")
     for name in set(_workspaces) - {"default"}:  # as in Caffe2, no public call removes one
         del _workspaces[name]
+
+
+@pytest.fixture
+def cupy():
+    """Two devices: the stand-in's, or real ones under `python -m tests.check_gpu`."""
+    with machine.gpus() as module:
+        yield module
+        workspace.ResetWorkspace()
+
+
+@pytest.fixture(params=["forward", "reverse"])
+def either_order(request):
+    """As `cupy`, once for each order of threads and side of the guard page."""
+    with machine.gpus(reverse=request.param == "reverse") as module:
+        yield module
+        workspace.ResetWorkspace()

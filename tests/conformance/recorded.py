@@ -6,7 +6,7 @@ from pathlib import Path
 
 from operators import catalogue
 from tests.conformance import check_operators
-from tests.operators.differences import CAFFE2_BUGS
+from tests.conformance.differences import CAFFE2_BUGS
 
 HERE = Path(__file__).parent
 

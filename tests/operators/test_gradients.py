@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.conformance import check_operators, recorded
-from tests.operators.differences import NOT_DERIVATIVES
+from tests.conformance.differences import NOT_DERIVATIVES
 from tests.support.finite_differences import check_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")

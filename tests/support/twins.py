@@ -4,7 +4,7 @@ import contextlib
 from unittest import mock
 
 import workspace
-from tests.workspace.compiler.rounding import assert_same_but_for_rounding, is_float
+from tests.support.rounding import assert_same_but_for_rounding, is_float
 from workspace.compiler.segment import Segment
 from workspace.interpreter import Step
 

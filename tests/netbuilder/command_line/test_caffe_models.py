@@ -3,7 +3,7 @@ import onnxruntime
 import pytest
 
 from netbuilder.command_line import main
-from tests.netbuilder.files.caffe.models import CLASSIFIER, Model, X, layer
+from tests.support.caffe_models import CLASSIFIER, Model, X, layer
 
 
 @pytest.fixture(autouse=True)

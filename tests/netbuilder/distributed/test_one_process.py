@@ -16,7 +16,6 @@ from tests.netbuilder.distributed import dlrm, replicated
 from tests.netbuilder.distributed.on_ranks.rows import STORED_BY_ROWS
 from tests.netbuilder.distributed.on_ranks.sharded import STORED
 from tests.netbuilder.distributed.replicated import assert_equal_to, parallel_dlrm, parallelized, train
-from tests.workspace.devices.conftest import cupy as cupy
 
 
 @pytest.mark.parametrize(

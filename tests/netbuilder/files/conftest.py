@@ -1,7 +1,5 @@
 import pytest
 
-from tests.workspace.devices.conftest import cupy  # noqa: F401
-
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):

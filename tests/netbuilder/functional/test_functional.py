@@ -8,7 +8,6 @@ from netbuilder import functional
 from operators.core import threads
 from tests.netbuilder.functional.cases import CASES, DTYPES, RESULTS, flat, inputs
 from tests.support.gpus import need_two
-from tests.workspace.devices.conftest import cupy  # noqa: F401
 from workspace.compiler.cpu import pool
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
@@ -50,7 +49,7 @@ def test_twenty_steps_give_what_torch_gave(case, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("case", CASES)
-def test_on_a_gpu(cupy, case, dtype):  # noqa: F811
+def test_on_a_gpu(cupy, case, dtype):
     assert_as_torch([param.get() for param in trained(case, dtype, cupy.asarray)], case, dtype)
 
 
@@ -62,7 +61,7 @@ def test_strided_views_are_updated_in_place(case):
     assert_as_torch(trained(case, "float64", strided), case, "float64")
 
 
-def test_one_list_may_span_devices(cupy):  # noqa: F811
+def test_one_list_may_span_devices(cupy):
     need_two(cupy)
     with cupy.cuda.Device(1):
         far, far_grad = cupy.ones((2, 1)), (cupy.asarray([1, 1]), cupy.ones((2, 1)))

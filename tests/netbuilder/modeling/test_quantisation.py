@@ -8,7 +8,7 @@ import workspace
 from netbuilder import core, mobile_exporter, model_helper, onnx, optimizer
 from netbuilder.modeling.quantisation import quantise_tables
 from operators import NetError
-from tests.netbuilder.onnx.exporting.running import feed, normal, run, session
+from tests.support.exporting import feed, normal, run, session
 
 ROWS, WIDTH = 2000, 32
 BATCH = {"ids": np.int64([3, 14, 1999, 3, 0]), "lengths": np.int32([2, 0, 3]), "weights": normal(5)}

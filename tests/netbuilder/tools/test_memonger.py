@@ -8,7 +8,7 @@ import pytest
 import brew
 import workspace
 from netbuilder import core, memonger, model_helper
-from tests.netbuilder.graph.test_random_gradients import INPUTS, SIZE, random_net
+from tests.support.differentiable_nets import INPUTS, SIZE, random_net
 from tests.support.summary import wiring
 
 WIDTH, BATCH = 16, 2048

@@ -8,7 +8,6 @@ from netbuilder.modeling.model_helper import ModelHelper
 from tests.netbuilder.training import models
 from tests.netbuilder.training.models import DENSE_ONLY, OPTIMIZERS, assert_same, make_model, one_parameter, run
 from tests.support.gpus import gpu, need_two
-from tests.workspace.devices.conftest import cupy  # noqa: F401
 from workspace.current import current
 
 
@@ -158,7 +157,7 @@ def test_the_listed_state_is_enough_to_resume(name):
 
 @pytest.mark.parametrize("placing", ["scope", "before", "after"])
 @pytest.mark.parametrize("name", OPTIMIZERS)
-def test_training_on_a_gpu_gives_the_same_weights(name, placing, cupy):  # noqa: F811
+def test_training_on_a_gpu_gives_the_same_weights(name, placing, cupy):
     def make():
         return OPTIMIZERS[name](policy=schedules.warmup(2, 0.5), sparse_dedup_aggregator="sum", lars=0.5)
 
@@ -174,7 +173,7 @@ def test_training_on_a_gpu_gives_the_same_weights(name, placing, cupy):  # noqa:
     assert_same(models.train(model, 3, gpu()), expected, 1e-4)
 
 
-def test_state_sits_on_its_parameters_device(cupy):  # noqa: F811
+def test_state_sits_on_its_parameters_device(cupy):
     need_two(cupy)
     model, losses = ModelHelper("spread"), []
     for name, device in (("w", core.DeviceOption(0)), ("first", gpu(0)), ("second", gpu(1))):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.operators.sparse.single import floats, ints
+from tests.support.single_operators import floats, ints
 
 V, M = np.ones(3, np.float32), np.ones((2, 3), np.float32)
 PIECES = {"slopes": [1.0, 2.0], "intercepts": [0.0, 0.0], "binary": 1}

@@ -6,8 +6,8 @@ import pytest
 import workspace
 from netbuilder import core
 from operators import NetError
-from tests.operators.sparse.single import floats, ints, operator_on
 from tests.support.finite_differences import check_gradients
+from tests.support.single_operators import floats, ints, operator_on
 
 
 def check(name, inputs, outputs=1, of=None, **arguments):

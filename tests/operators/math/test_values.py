@@ -9,7 +9,7 @@ import workspace
 from netbuilder import core
 from operators import catalogue
 from tests.conformance import recorded
-from tests.operators.sparse.single import floats, ints
+from tests.support.single_operators import floats, ints
 
 OURS = [
     name

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import workspace
-from tests.operators.quantised import scenarios
+from tests.conformance import int8_scenarios as scenarios
 from workspace.current import current
 
 

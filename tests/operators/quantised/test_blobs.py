@@ -6,7 +6,7 @@ import pytest
 import workspace
 from netbuilder import checkpoint, core, mobile_exporter, model_helper
 from operators import NetError
-from tests.operators.quantised import scenarios
+from tests.conformance import int8_scenarios as scenarios
 
 CODES = np.uint8([[0, 5, 10, 11, 200, 255]])
 

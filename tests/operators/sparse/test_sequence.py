@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from operators import NetError
-from tests.operators.sparse.single import floats, gradients_agree, ints
+from tests.support.single_operators import floats, gradients_agree, ints
 
 RNG = np.random.default_rng(0)
 LENGTHS = ints(3, 0, 2)

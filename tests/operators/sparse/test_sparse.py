@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import workspace
 from netbuilder import core
 from operators import NetError
-from tests.operators.sparse.single import floats, gradients_agree, ints, operator_on
+from tests.support.single_operators import floats, gradients_agree, ints, operator_on
 
 RNG = np.random.default_rng(0)
 TABLE = RNG.standard_normal((6, 2, 3))

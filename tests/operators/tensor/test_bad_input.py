@@ -3,7 +3,7 @@ import pytest
 
 import workspace
 from operators import NetError
-from tests.operators.tensor.running import assert_same, floats, ints, longs, run, strings
+from tests.support.tensor_runs import assert_same, floats, ints, longs, run, strings
 
 GRID = floats(range(6)).reshape(2, 3)
 HUGE = [10**7, 10**7]

@@ -5,8 +5,8 @@ import pytest
 
 import workspace
 from netbuilder import core
-from tests.operators.tensor.running import assert_same, floats, ints, longs, make
 from tests.support.finite_differences import check_gradients
+from tests.support.tensor_runs import assert_same, floats, ints, longs, make
 
 X = np.random.default_rng(0).standard_normal((3, 4, 2))
 

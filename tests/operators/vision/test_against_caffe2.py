@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.operators.vision import scenarios
+from tests.conformance import vision_scenarios as scenarios
 
 
 @pytest.mark.parametrize("name", scenarios.SCENARIOS)

@@ -9,7 +9,7 @@ import workspace
 from netbuilder import core
 from operators.vision.boxes import Pixels
 from operators.vision.window import Geometry, Window
-from tests.operators.vision.scenarios import run
+from tests.conformance.vision_scenarios import run
 
 IMAGE = np.random.default_rng(0).standard_normal((2, 4, 5, 6))
 FILTERS = np.random.default_rng(1).standard_normal((6, 2, 3, 3))

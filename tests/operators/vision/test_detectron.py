@@ -7,9 +7,9 @@ import pytest
 
 import workspace
 from netbuilder import core, model_helper
-from tests.operators.vision.samples import DETECTRON, UPRIGHT, Sample
-from tests.operators.vision.test_gradients import train
 from tests.support.finite_differences import check_gradients
+from tests.support.vision_samples import DETECTRON, UPRIGHT, Sample
+from tests.support.vision_training import train
 
 
 def run(kind, *inputs, outputs=1, **arguments):

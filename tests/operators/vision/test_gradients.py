@@ -4,32 +4,12 @@ import numpy as np
 import pytest
 
 import workspace
-from netbuilder import core
 from operators.vision import filtering, regions
 from tests.conformance import check_operators, recorded
-from tests.operators.differences.vision import CAFFE2_BUGS
-from tests.operators.vision.samples import SAMPLES
+from tests.conformance.differences.vision import CAFFE2_BUGS
 from tests.support.finite_differences import check_gradients
-
-each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.kind)
-
-
-def train(sample, feeds, device=None):
-    """Runs the operator and its gradient, seeded with its own output. Returns the net and every blob."""
-    workspace.ResetWorkspace()
-    for name, value in feeds.items():
-        workspace.FeedBlob(name, value, device)
-    net = core.Net("sample")
-    net.Proto().op.extend([sample.operator(device)])
-    net.AddGradientOperators({"y0": "y0"})
-    workspace.RunNetOnce(net)
-    return net, {name: workspace.FetchBlob(name) for name in workspace.Blobs()}
-
-
-def assert_same_blobs(found, expected, tolerance=1e-10):
-    assert found.keys() == expected.keys()
-    for name, value in expected.items():
-        np.testing.assert_allclose(found[name], value, rtol=tolerance, atol=tolerance, err_msg=name, strict=True)
+from tests.support.vision_samples import SAMPLES
+from tests.support.vision_training import assert_same_blobs, each_sample, train
 
 
 @each_sample

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import workspace
-from tests.workspace.compiler.rounding import is_float
+from tests.support.rounding import is_float
 
 _FACTORS = 37, 19, 7, 3  # odd, so that a loop has whole vectors and a rest
 _MOST_ELEMENTS = 40_000

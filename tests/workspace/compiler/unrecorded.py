@@ -4,7 +4,7 @@ import numpy as np
 
 from netbuilder import core
 from operators.nn.totals import AUC_SHAPE
-from tests.operators.vision import samples as vision
+from tests.support import vision_samples as vision
 
 _rng = np.random.default_rng(0)
 

@@ -7,8 +7,8 @@ import workspace
 from netbuilder import core
 from operators import BadInput
 from operators.cuda import nccl
+from tests.support.device_comparison import assert_same_as_cpu, references
 from tests.support.gpus import ON_CARD, gpu
-from tests.workspace.devices.comparison import assert_same_as_cpu, references
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) / 7
 

@@ -6,7 +6,7 @@ import pytest
 import workspace
 from netbuilder import core
 from operators import catalogue
-from tests.netbuilder.graph.test_dead_ends import KEYS, PASSING, ROWS
+from tests.support.passing_operators import KEYS, PASSING, ROWS
 
 MORE = [
     ("Range", [np.array(0.5), np.array(3.0), np.array(0.75)], 1, {}),

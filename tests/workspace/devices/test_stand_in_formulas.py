@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from operators.cuda.kernels import C_TYPES, module_of
+from operators.core.gpu_kernels import C_TYPES, module_of
 from tests import gpu_on_host
 from tests.gpu_on_host import real
 from tests.support import ROOT

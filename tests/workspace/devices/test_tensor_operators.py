@@ -4,10 +4,10 @@ import pytest
 
 import workspace
 from netbuilder import core
-from tests.operators.tensor.running import assert_same, floats, longs, run
-from tests.operators.tensor.test_random import RECORDED
-from tests.operators.tensor.test_values import AS_CAFFE2, BEYOND_CAFFE2
 from tests.support.gpus import gpu
+from tests.support.seeded_fills import RECORDED
+from tests.support.tensor_cases import AS_CAFFE2, BEYOND_CAFFE2
+from tests.support.tensor_runs import assert_same, floats, longs, run
 
 
 @pytest.mark.parametrize("kind, inputs, options", [case[:3] for case in RECORDED + AS_CAFFE2 + BEYOND_CAFFE2])

@@ -8,9 +8,9 @@ from netbuilder import core
 from operators.cuda import nccl
 from tests import gpu_on_host
 from tests.conformance.check_operators import compare
+from tests.support.device_comparison import references
 from tests.support.gpus import need_two, stand_in_only
 from tests.workspace.devices import dlrm
-from tests.workspace.devices.comparison import references
 from tests.workspace.devices.dlrm import Dlrm
 
 STEPS = 4

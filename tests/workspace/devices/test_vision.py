@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from netbuilder import core
-from tests.operators.vision import scenarios
-from tests.operators.vision.test_gradients import assert_same_blobs, each_sample, train
+from tests.conformance import vision_scenarios as scenarios
 from tests.support.gpus import gpu
+from tests.support.vision_training import assert_same_blobs, each_sample, train
 
 
 @each_sample

@@ -8,8 +8,8 @@ from google.protobuf import text_format
 
 import workspace
 from netbuilder import caffe_translator, core, files
-from tests.netbuilder.files.caffe.models import CLASSIFIER, HEAD, MODELS, Model, NetParameter, X, layer, weights_of
-from tests.netbuilder.onnx.exporting.running import exported, run, session
+from tests.support.caffe_models import CLASSIFIER, HEAD, MODELS, Model, NetParameter, X, layer, weights_of
+from tests.support.exporting import exported, run, session
 from tests.support.finite_differences import check_gradients
 
 each_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

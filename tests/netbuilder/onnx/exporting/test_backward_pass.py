@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from netbuilder import core
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, session
+from tests.support.exporting import assert_same_as_net, exported, session
 
 INPUTS = {
     "x": np.float32([[0, 2], [1, 0], [3, 1]]),

@@ -7,7 +7,7 @@ import pytest
 import netbuilder.onnx
 import workspace
 from netbuilder import core, gru_cell, model_helper, net_builder, rnn_cell
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, feed, kinds, normal, run, session
+from tests.support.exporting import assert_same_as_net, exported, feed, kinds, normal, run, session
 
 
 def built(write):

@@ -3,8 +3,8 @@ import pytest
 
 from operators import catalogue
 from operators.proto.caffe2_pb2 import NetDef
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, session
-from tests.operators.vision.samples import DETECTRON
+from tests.support.exporting import assert_same_as_net, exported, session
+from tests.support.vision_samples import DETECTRON
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import brew
 import netbuilder.onnx
 import workspace
 from netbuilder import core, model_helper, optimizer
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, feed, kinds, normal, run, session
+from tests.support.exporting import assert_same_as_net, exported, feed, kinds, normal, run, session
 
 ROWS, WIDTH = (11, 5, 40), 4
 

@@ -14,7 +14,7 @@ from netbuilder import model_helper, optimizer
 from netbuilder.onnx import ExportError, frontend
 from netbuilder.onnx.exporting import saving
 from operators.core.files.atomic import FileError
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, feed, normal, session
+from tests.support.exporting import assert_same_as_net, exported, feed, normal, session
 
 IMAGES = {"data": normal(5, 2, 6, 6)}
 

@@ -11,7 +11,7 @@ from caffe2.python.onnx import frontend
 
 from netbuilder.onnx import ExportError
 from operators import NetError
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, feed, kinds, normal, run, session
+from tests.support.exporting import assert_same_as_net, exported, feed, kinds, normal, run, session
 
 FLOAT = onnx.TensorProto.FLOAT
 X = {"x": normal(2, 3)}

@@ -10,7 +10,7 @@ import workspace
 from netbuilder import core, model_helper
 from netbuilder.onnx import backend, frontend
 from operators import NetWarning
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, feed, normal, run, session
+from tests.support.exporting import assert_same_as_net, exported, feed, normal, run, session
 
 
 def names(values):

@@ -8,8 +8,8 @@ import netbuilder.onnx
 import workspace
 from netbuilder.onnx import backend
 from tests.conformance import check_operators
-from tests.netbuilder.onnx.exporting.running import feed, kinds, run, session
-from tests.operators.quantised import scenarios
+from tests.conformance import int8_scenarios as scenarios
+from tests.support.exporting import feed, kinds, run, session
 
 
 @pytest.mark.parametrize("name", scenarios.SCENARIOS)

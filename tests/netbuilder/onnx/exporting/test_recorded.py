@@ -7,7 +7,7 @@ import netbuilder.onnx
 import workspace
 from operators.proto.caffe2_pb2 import NetDef
 from tests.conformance import check_operators, recorded
-from tests.netbuilder.onnx.exporting.running import exported, feed, run, session
+from tests.support.exporting import exported, feed, run, session
 
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 

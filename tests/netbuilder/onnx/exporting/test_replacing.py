@@ -14,7 +14,7 @@ from netbuilder import core
 from netbuilder.onnx import backend
 from netbuilder.onnx.exporting import saving
 from operators.core.files.atomic import FileError
-from tests.netbuilder.onnx.exporting.running import feed, run, session
+from tests.support.exporting import feed, run, session
 
 X = np.ones((1, 256), np.float32)
 

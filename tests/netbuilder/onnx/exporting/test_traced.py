@@ -9,7 +9,7 @@ import pytest
 from netbuilder import core
 from netbuilder.onnx import ExportError
 from operators import BadInput, Real, operator
-from tests.netbuilder.onnx.exporting.running import assert_same_as_net, exported, kinds, normal, run, session
+from tests.support.exporting import assert_same_as_net, exported, kinds, normal, run, session
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])

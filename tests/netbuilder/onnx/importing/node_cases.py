@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 from netbuilder.onnx import backend
 from netbuilder.onnx.importing.element_types import as_declared, carried, elem_type_of, feedable
-from tests.netbuilder.onnx.exporting import running
+from tests.support import exporting as running
 
 KNOWN_FAILURES = {
     r"bernoulli.*|training_dropout(_default)?(_mask)?": "they expect the draws of numpy's generator",

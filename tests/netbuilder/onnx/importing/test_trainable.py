@@ -11,9 +11,9 @@ import workspace
 from netbuilder import core, model_helper, optimizer, stages, trainable
 from operators import NetError, NetWarning
 from operators.proto.caffe2_pb2 import NetDef
-from tests.netbuilder.onnx.exporting import running
 from tests.netbuilder.onnx.importing.graphs import parsed
 from tests.support import ROOT
+from tests.support import exporting as running
 from tests.support import gpus as machine
 from tests.support.finite_differences import check_gradients
 

@@ -6,8 +6,8 @@ import pytest
 import workspace
 from netbuilder import core
 from tests import gpu_on_host
+from tests.support.device_comparison import assert_same_as_cpu, created, references
 from tests.support.gpus import gpu, stand_in_only
-from tests.workspace.devices.comparison import assert_same_as_cpu, created, references
 
 RATE, ONE = np.float32([-0.1]), np.float32([1])
 reals = pytest.mark.parametrize("dtype", [np.float32, np.float64])

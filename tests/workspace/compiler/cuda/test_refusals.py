@@ -6,11 +6,11 @@ import pytest
 import workspace
 from netbuilder import core
 from tests import gpu_on_host
+from tests.support.device_comparison import created
 from tests.support.gpus import gpu
 from tests.support.twins import forbid_planning
 from tests.workspace.compiler.cuda.twins import GpuTwins
 from tests.workspace.compiler.test_merged_updates import batch_of, merging_net, state_of
-from tests.workspace.devices.comparison import created
 
 RNG = np.random.default_rng(0)
 

@@ -1,6 +1,6 @@
 """Seeded cases for what the conformance cases leave out: rotated boxes, soft NMS, odd geometry and the like.
 
-Run as a script by the original Caffe2 (torch 1.8.1), this file records `caffe2_results.npz`.
+Run as a script by the original Caffe2 (torch 1.8.1), this file records `vision_scenarios.npz`.
 """
 
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from caffe2.python import core, workspace
 
-RESULTS = Path(__file__).with_name("caffe2_results.npz")
+RESULTS = Path(__file__).with_suffix(".npz")
 SEEDS = range(4)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from caffe2.python import core, workspace
 
-RESULTS = Path(__file__).with_name("caffe2_results.npz")
+RESULTS = Path(__file__).with_suffix(".npz")
 SEEDS = range(4)
 DNNLOWP = {"engine": "DNNLOWP"}
 

@@ -5,8 +5,8 @@ import pytest
 
 import workspace
 from netbuilder import core
-from tests.operators.sparse.single import operator_on
 from tests.support import gpus as machine
+from tests.support.single_operators import operator_on
 
 
 @pytest.fixture(params=["host", "gpu"])

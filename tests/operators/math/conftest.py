@@ -1,3 +1,0 @@
-from tests.operators.sparse.conftest import run
-
-__all__ = ["run"]

@@ -1,1 +1,0 @@
-from tests.workspace.devices.conftest import cupy, either_order  # noqa: F401
