@@ -18,10 +18,8 @@ from operators.core.errors import NetWarning, nearest
 from operators.core.nets import (
     backward_slice,
     flow_of,
-    has_sub_nets,
-    leaves_of,
+    outputs_of,
     read_from_outside,
-    results_of,
     with_blobs_listed,
     written_by,
 )
@@ -66,12 +64,6 @@ def _inputs_of(init: NetDef, predict: NetDef) -> list[str]:
     """An init net may fill the input with an example, and then that is the first one listed."""
     read = read_from_outside(predict.op)
     return inputs_of(init, predict) or [name for name in (*predict.external_input, *read) if name in read][:1]
-
-
-def _outputs_of(predict: NetDef) -> list[str]:
-    """If the net lists none: what nothing reads, but no by-product such as a mask."""
-    main = {blob for op in predict.op for blob in (results_of(op) if has_sub_nets(op) else op.output[:1])}
-    return list(predict.external_output) or [blob for blob in leaves_of(predict.op) if blob in main]
 
 
 def _net(like: NetDef, name: str, ops: Iterable[OperatorDef]) -> Net:
@@ -147,7 +139,7 @@ def from_nets(
     source, predict = as_proto(init_net, NetDef), as_proto(predict_net, NetDef)
     fills = {blob: op for op in source.op for blob in op.output}
     fed = _inputs_of(source, predict) if inputs is None else _names(inputs)
-    wanted = _names(outputs) or _outputs_of(predict)
+    wanted = _names(outputs) or outputs_of(predict)
     fixed, chosen = _matching(frozen, fills), _matching(trained, fills)
     init, ops = _cut(source, predict, fed, wanted)
 
@@ -155,7 +147,7 @@ def from_nets(
     last = rewriting.write_each_blob_once(ops, fed, fresh)
     rewriting.densify_shared_gathers(ops)
     if not is_test:
-        rewriting.switch_to_training(init, ops, fixed, fresh)
+        rewriting.start_learning(init, ops, fixed, fresh)
     tensors, made = _tensors_made_by(init), {blob for op in init.op for blob in op.output} - set(fed)
     weights = {blob for blob in made & fills.keys() if _is_weight(fills[blob], tensors.get(blob), blob in chosen)}
     written = set(written_by(ops))

@@ -32,7 +32,8 @@ FOR_OUR_OWN_USE = {
     "Net": "ledger",
     "NetBuilder": "as_step freeze last_child merged nets visible_blobs",
     "Operator": (
-        "allows_in_place default_keywords gradient_maker is_built_in keywords output_range reads schema sizing_inputs"
+        "allows_in_place default_keywords gradient_maker is_built_in keywords output_names output_range reads schema "
+        "sizing_inputs"
     ),
     "Optimizer": "device_blob note_state",
     "Update": "facts",

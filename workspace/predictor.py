@@ -7,7 +7,7 @@ from typing import Any
 from operators.core.errors import NetError, nearest
 from operators.core.files.messages import parse_net
 from operators.core.interruptions import freed_at_fork
-from operators.core.nets import leaves_of, read_from_outside, written_by
+from operators.core.nets import outputs_of, read_from_outside, written_by
 from operators.core.nets.fills import PLACEHOLDER
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef
 from workspace.current import current
@@ -23,11 +23,6 @@ def look_swapped(init_net: NetDef, predict_net: NetDef) -> bool:
     """Whether the init net reads what only the predict net fills in."""
     filled = {name for op in predict_net.op if not op.input for name in op.output}
     return not filled.isdisjoint(read_from_outside(init_net.op))
-
-
-def outputs_of(net: NetDef) -> list[str]:
-    """The outputs that a net lists, or else the blobs whose last value it does not read."""
-    return list(net.external_output) or leaves_of(net.op)
 
 
 def _as_net(net: Any, role: str) -> NetDef:

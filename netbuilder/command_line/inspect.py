@@ -9,7 +9,7 @@ from netbuilder.command_line.inputs import examples_for
 from netbuilder.command_line.models import Model, database_type, open_model, refusal
 from operators.core.arrays import describe, is_array, placeholder
 from operators.core.errors import BadInput, NetError
-from operators.core.nets import read_from_outside
+from operators.core.nets import outputs_of, read_from_outside
 from operators.core.nets.declarations import declared_inputs
 from operators.core.registry import catalogue
 from operators.core.types import Array
@@ -18,7 +18,6 @@ from operators.storage.records import open_records
 from operators.storage.saving import read_blobs
 from workspace.graph.nodes import Node, decode_operator
 from workspace.graph.shapes import Inference
-from workspace.predictor import outputs_of
 
 
 def _problem(op: OperatorDef) -> str | None:

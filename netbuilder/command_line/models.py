@@ -11,13 +11,12 @@ from netbuilder.files.net_files import load_model, load_net, save_model
 from netbuilder.files.predictor_exporter import as_two_nets
 from operators.core.errors import NetError, nearest
 from operators.core.files.reading import open_to_read
-from operators.core.nets import argument, find_argument, nets_within, written_by
+from operators.core.nets import argument, find_argument, nets_within, outputs_of, written_by
 from operators.core.nets.declarations import declare_input
 from operators.core.nets.fills import PLACEHOLDER, inputs_of
 from operators.core.registry import catalogue
 from operators.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from workspace.graph.retargeting import retargeted, unfolded
-from workspace.predictor import outputs_of
 
 _DATABASE_SUFFIXES = (".minidb", ".db", ".mdl")
 

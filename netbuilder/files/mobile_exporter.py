@@ -10,7 +10,7 @@ from netbuilder.files.constants import unlisted_constants, unlisted_statistics
 from operators.core.arrays import describe
 from operators.core.errors import NetError, NetWarning
 from operators.core.int8 import Int8Tensor
-from operators.core.nets import leaves_of, make_op, read_from_outside, results_of, written_by
+from operators.core.nets import make_op, outputs_of, read_from_outside
 from operators.core.nets.fills import CONSTANT, PLACEHOLDER
 from operators.core.tensor_protos import DATA_TYPES, storable
 from operators.proto.caffe2_pb2 import NetDef
@@ -57,11 +57,6 @@ def add_tensor(net: NetDef, name: Any, blob: Any) -> None:
         net.op.append(make_op(_FILLS[array.dtype.name], [], [name], shape=array.shape, values=values))
 
 
-def _results(net: NetDef) -> list[str]:
-    leaves = set(leaves_of(net.op)).intersection(name for op in net.op for name in results_of(op))
-    return [name for name in written_by(net.op) if name in leaves]
-
-
 def Export(workspace: Any, net: Any, params: Iterable[Any]) -> tuple[NetDef, NetDef]:
     """The init net and the predict net. Constants and batch-norm statistics are kept even if `params` leaves them out.
 
@@ -91,5 +86,5 @@ def Export(workspace: Any, net: Any, params: Iterable[Any]) -> tuple[NetDef, Net
         if value.shape != (1, 1) or value.any():  # otherwise it may be the placeholder of an earlier export
             init.op[-1].name = CONSTANT
     predict.external_input[:] = [*unlisted, *parameters]  # a constant keeps its place: it may stand in for a batch
-    predict.external_output[:] = list(predict.external_output) or _results(predict)
+    predict.external_output[:] = outputs_of(predict)
     return init, predict

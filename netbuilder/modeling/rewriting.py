@@ -13,7 +13,9 @@ from operators.core.nets import (
     put_argument,
     read_from_outside,
     reads_of,
+    switch_to_training,
     versions_of,
+    with_modes,
     writes_of,
 )
 from operators.core.registry import find
@@ -48,34 +50,21 @@ def write_each_blob_once(ops: Sequence[OperatorDef], inputs: Collection[str], fr
     return {name: names.get((name, number), name) for name, number in last.items()}
 
 
-def _unset_is_test(op: OperatorDef, fresh: Fresh) -> None:
-    if op.type == "SpatialBN" and len(op.output) == 1:
-        op.output.extend([*op.input[3:5], fresh(op.output[0] + "_sm"), fresh(op.output[0] + "_siv")])
-    elif op.type == "Dropout" and len(op.output) == 1:
-        op.output.append(fresh(op.output[0] + "_mask"))
-    put_argument(op, "is_test", 0)
-
-
-def _separate_statistics(
-    init: NetDef, ops: Sequence[OperatorDef], learning: Sequence[OperatorDef], fresh: Fresh
-) -> None:
-    """Exporters merge equal tensors, but a batch norm that learns needs running statistics of its own."""
-    readers = Counter(name for op in ops for name in op.input)
-    for op in learning:
-        for position in (3, 4) if op.type == "SpatialBN" and len(op.output) == 1 else ():
-            shared = op.input[position]
-            if readers[shared] > 1 and any(shared in fill.output for fill in init.op):
-                readers[shared] -= 1
-                op.input[position] = fresh(op.output[0] + ("_rm" if position == 3 else "_riv"))
-                init.op.add(type="Copy", input=[shared], output=[op.input[position]])
-
-
-def switch_to_training(init: NetDef, ops: Sequence[OperatorDef], frozen: Collection[str], fresh: Fresh) -> None:
+def start_learning(init: NetDef, ops: Sequence[OperatorDef], frozen: Collection[str], fresh: Fresh) -> None:
     """Turns dropout on, and lets each batch norm whose scale is not frozen learn its statistics."""
-    learning = [op for op in ops if op.type == "Dropout" or (op.type == "SpatialBN" and op.input[1] not in frozen)]
-    _separate_statistics(init, ops, learning, fresh)
-    for op in learning:
-        _unset_is_test(op, fresh)
+    readers = Counter(name for op in ops for name in op.input)
+    for op in ops:
+        operator = with_modes(op)
+        if operator is None or any(scale in frozen for scale in op.input[1:2]):
+            continue
+        for (position, output), suffix in zip(operator.updates, ("_rm", "_riv")):  # as brew names them
+            shared = op.input[position]
+            # Exporters merge equal tensors, but a layer that learns needs running statistics of its own.
+            if output >= len(op.output) and readers[shared] > 1 and any(shared in fill.output for fill in init.op):
+                readers[shared] -= 1
+                op.input[position] = fresh(op.output[0] + suffix)
+                init.op.add(type="Copy", input=[shared], output=[op.input[position]])
+        switch_to_training([op], fresh)
 
 
 def densify_shared_gathers(ops: Sequence[OperatorDef]) -> None:
@@ -108,8 +97,8 @@ def stop_idle_gradients(
         positions = _differentiable_inputs(op) if varying.intersection(op.input) else []
         if sources := varying.intersection(op.input[position] for position in positions):
             reached |= sources
-            for position in () if has_sub_nets(op) else positions:
-                if (name := op.input[position]) in computed and name not in varying:
+            for position in positions:
+                if (name := op.input[position]) in computed and name not in varying and not has_sub_nets(op):
                     if name not in stopped:
                         stopped[name] = fresh(name + "_fixed")
                         result.append(OperatorDef(type="StopGradient", input=[name], output=[stopped[name]]))

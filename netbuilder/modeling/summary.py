@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from operators.core.arrays import describe, is_array
-from operators.proto.caffe2_pb2 import NetDef, OperatorDef
+from operators.core.nets import is_backward
+from operators.proto.caffe2_pb2 import NetDef
 from workspace.current import current
 from workspace.graph.nodes import decode_net
 from workspace.graph.shapes import Inference
@@ -63,10 +64,7 @@ def _starting_point(model: "ModelHelper", inputs: Mapping[Any, Any], blob_types:
 
 
 def _forward_part(net: NetDef) -> NetDef:
-    def is_forward(op: OperatorDef) -> bool:
-        return not op.is_gradient_op and not any(name.endswith("_autogen_grad") for name in op.output)
-
-    return NetDef(name=net.name, op=itertools.takewhile(is_forward, net.op))
+    return NetDef(name=net.name, op=itertools.takewhile(lambda op: not is_backward(op), net.op))
 
 
 def _sizes(params: Sequence[Any], inference: Inference) -> dict[str, int | None]:

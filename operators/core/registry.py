@@ -75,6 +75,7 @@ class Operator:
     host_outputs: Collection[int] = ()
     host_only: bool = False  # under a GPU's scope, inputs are brought to the host and outputs are sent back
     any_device: bool = False  # inputs come from wherever they are, and outputs stay where the kernel puts them
+    transfers: bool = False  # copies a tensor between devices, so its own device says nothing of where its input is
     effects: bool = False  # reaches beyond its inputs and outputs: shape inference must not run it
     only_chooses: bool = False  # has no effects but those of its nets, of which it runs one
     writes_files: bool = False  # the command line does not run it
@@ -108,6 +109,11 @@ class Operator:
             names = self.outputs.split()
             return sum("?" not in name for name in names), MANY if "..." in self.outputs else len(names)
         return (self.outputs, self.outputs) if isinstance(self.outputs, int) else self.outputs
+
+    @property
+    def output_names(self) -> list[str]:
+        """Empty if the declaration gives only their number."""
+        return re.findall(r"\w+", self.outputs) if isinstance(self.outputs, str) else []
 
     def gradient(self, maker: GradientMaker) -> GradientMaker:
         """Decorates the function that emits this operator's gradient."""

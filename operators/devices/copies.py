@@ -9,7 +9,7 @@ def _without_moving(x: Array, **_: Context) -> Array:
     return x
 
 
-@operator("CopyCPUToGPU", any_device=True, shape=_without_moving)
+@operator("CopyCPUToGPU", transfers=True, any_device=True, shape=_without_moving)
 def copy_cpu_to_gpu(x: Array, *, context: Context) -> Array:
     """A copy of a host tensor on the operator's GPU."""
     gpu = current_gpu(context.xp)
@@ -17,7 +17,7 @@ def copy_cpu_to_gpu(x: Array, *, context: Context) -> Array:
     return copy_to(x, gpu)
 
 
-@operator("CopyGPUToCPU", any_device=True, host_outputs=(0,), shape=_without_moving)
+@operator("CopyGPUToCPU", transfers=True, any_device=True, host_outputs=(0,), shape=_without_moving)
 def copy_gpu_to_cpu(x: Array) -> Array:
     """A copy of a GPU's tensor on the host."""
     return copy_to(x, None)

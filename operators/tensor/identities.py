@@ -9,25 +9,25 @@ from operators.cuda.runtime import brought_to, current_gpu, gpu_holding
 _IN_PLACE = [(0, 0)]
 
 
-@operator("Copy", any_device=True)
+@operator("Copy", transfers=True, any_device=True)
 def copy(x: Array, *, context: Context) -> Array:
     """A copy of X, which may be on any device, on the operator's device."""
     return brought_to(x, current_gpu(context.xp))
 
 
-@operator("CopyOnDeviceLike", any_device=True)
+@operator("CopyOnDeviceLike", transfers=True, any_device=True)
 def copy_on_device_like(x: Array, like: Array) -> Array:
     """A copy of X, on the device of the second input."""
     return brought_to(x, gpu_holding(like))
 
 
-@operator("CopyFromCPUInput", host_inputs=(0,))
+@operator("CopyFromCPUInput", transfers=True, host_inputs=(0,))
 def copy_from_cpu_input(x: Array) -> Array:
     """A copy of the host tensor X, on the operator's device."""
     return x
 
 
-@operator("EnsureCPUOutput", any_device=True, host_outputs=(0,))
+@operator("EnsureCPUOutput", transfers=True, any_device=True, host_outputs=(0,))
 def ensure_cpu_output(x: Array) -> Array:
     """A copy of X on the host."""
     return to_host(x)

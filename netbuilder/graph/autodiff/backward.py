@@ -21,13 +21,10 @@ from operators.core.nets import (
     versions_of,
     with_blobs_listed,
 )
-from operators.core.registry import find
+from operators.core.registry import catalogue, find
 from operators.proto.caffe2_pb2 import CPU, OperatorDef
 
 Seeds = Mapping[str, BlobGradient | None]  # None stands for ones
-
-_TO_HOST = ("CopyGPUToCPU", "EnsureCPUOutput")  # these run on the GPU, but write to the host
-_TRANSFERS = ("Copy", "CopyCPUToGPU", "CopyFromCPUInput", "CopyOnDeviceLike")
 
 
 def seeds_of(ys: Any) -> dict[str, BlobGradient | None]:
@@ -101,10 +98,11 @@ class BackwardPass:
         writers, readers = {}, {}
         for position in reversed(self._path):
             op, (reads, writes) = self._forward[position], self._ssa[position]
-            if op.type in _TO_HOST:
-                op = OperatorDef(device_option={"device_type": CPU})
-            elif op.type not in _TRANSFERS:
+            operator = catalogue().get(op.type)
+            if operator is None or not operator.transfers:
                 readers.update(dict.fromkeys(reads, op))
+            elif operator.host_outputs:
+                op = OperatorDef(device_option={"device_type": CPU})
             writers.update(dict.fromkeys(writes, op))
         return writers | readers
 

@@ -14,13 +14,14 @@ from operators.core.nets import (
     changes_nothing,
     has_sub_nets,
     inner_ops,
+    is_backward,
     read_from_outside,
     results_of,
     written_by,
 )
 from operators.core.nets.declarations import Declared
 from operators.core.registry import catalogue
-from operators.proto.caffe2_pb2 import OperatorDef
+from operators.proto.caffe2_pb2 import NetDef, OperatorDef
 
 
 def declared(name: str, element_type: Any, shape: Any) -> Declared:
@@ -52,10 +53,6 @@ def used_as_weights(ops: Sequence[OperatorDef]) -> set[str]:
     return names
 
 
-def _is_backward(op: OperatorDef) -> bool:
-    return op.is_gradient_op or any(name.endswith("_autogen_grad") for name in op.output)
-
-
 def _reads(op: OperatorDef) -> set[str]:
     return backward_slice([op], written_by([op]), into_sub_nets=True).needs.union(op.input)
 
@@ -65,17 +62,22 @@ def _results(op: OperatorDef) -> list[str]:
     return [] if op.type.startswith("Create") else results_of(op)
 
 
-def default_outputs(ops: Sequence[OperatorDef]) -> list[str]:
+def outputs_to_export(net: NetDef) -> list[str]:
+    """As `outputs_of`, for a net that may hold a backward pass and updates."""
+    return list(dict.fromkeys(net.external_output)) or _forward_results(net.op)
+
+
+def _forward_results(ops: Sequence[OperatorDef]) -> list[str]:
     """The results that nothing but the backward pass reads, apart from gradients and the weights that are updated."""
     unread: dict[str, None] = {}
     hidden = used_as_weights(ops) & set(read_from_outside(ops))
     backward: set[str] = set()
     for op in ops:
         reads = _reads(op)
-        if not _is_backward(op):
+        if not is_backward(op):
             for name in reads:
                 unread.pop(name, None)
-        if _is_backward(op) or reads & backward:
+        if is_backward(op) or reads & backward:
             backward.update(op.output)
         unread.update({name: None for name in _results(op) if name not in backward and name not in hidden})
     # The distinct ids of a gradient that is merged only for its norm are no result.

@@ -48,7 +48,7 @@ class Options:
 
 
 def _outputs(net: NetDef, inputs: Mapping[str, Declared]) -> list[str]:
-    outputs = list(dict.fromkeys(net.external_output)) or boundary.default_outputs(net.op)
+    outputs = boundary.outputs_to_export(net)
     present = {*written_by(net.op), *inputs, *net.external_input}
     for name in outputs:
         if name not in present:

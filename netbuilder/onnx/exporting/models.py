@@ -54,7 +54,7 @@ def _origins(model: Any, init_net: NetDef | None) -> Origins:
 
 def _data_inputs(net: NetDef, origins: Origins) -> list[str]:
     """What the net reads, apart from its parameters."""
-    outputs = net.external_output or boundary.default_outputs(net.op)
+    outputs = boundary.outputs_to_export(net)
     return sorted(origins.inputs(net.op, backward_slice(net.op, set(outputs), into_sub_nets=True).needs))
 
 
@@ -95,9 +95,7 @@ def export(
     options, net = Options(opset, dynamic_batch, training), copy.deepcopy(as_proto(model, NetDef))
     init_net = None if init_net is None else as_proto(init_net, NetDef)
     net.external_output[:] = (
-        list(net.external_output) or boundary.default_outputs(net.op)
-        if outputs is None
-        else [blob_name(name) for name in as_list(outputs)]
+        boundary.outputs_to_export(net) if outputs is None else [blob_name(name) for name in as_list(outputs)]
     )
     if not training:
         switch_to_test(net.op)

@@ -16,7 +16,9 @@ from operators.core.nets.flow import (
     has_effects,
     has_sub_nets,
     inner_ops,
+    is_backward,
     leaves_of,
+    outputs_of,
     read_from_outside,
     reads_of,
     rename,
@@ -25,7 +27,7 @@ from operators.core.nets.flow import (
     written_by,
 )
 from operators.core.nets.ordering import hazards, memory_owners, views_among
-from operators.core.nets.rewrites import move_to, switch_to_test, with_blobs_listed
+from operators.core.nets.rewrites import move_to, switch_to_test, switch_to_training, with_blobs_listed, with_modes
 from operators.core.nets.slices import backward_slice
 from operators.core.nets.versions import Ssa, Version, Versions, blob_of, versions_of
 
@@ -45,21 +47,25 @@ __all__ = [
     "has_sub_nets",
     "hazards",
     "inner_ops",
+    "is_backward",
     "leaves_of",
     "make_op",
     "memory_owners",
     "move_to",
     "nested",
     "nets_within",
+    "outputs_of",
     "put_argument",
     "read_from_outside",
     "reads_of",
     "rename",
     "results_of",
     "switch_to_test",
+    "switch_to_training",
     "versions_of",
     "views_among",
     "with_blobs_listed",
+    "with_modes",
     "writes_of",
     "written_by",
 ]

@@ -151,6 +151,17 @@ def leaves_of(ops: Iterable[OperatorDef]) -> list[str]:
     return list(unread)
 
 
+def outputs_of(net: NetDef) -> list[str]:
+    """The outputs that a net lists, or else the results that it does not read, without by-products such as a mask."""
+    results = {name for op in net.op for name in results_of(op)}
+    return list(net.external_output) or [name for name in leaves_of(net.op) if name in results]
+
+
+def is_backward(op: OperatorDef) -> bool:
+    """Caffe2 does not mark the fill that starts a backward pass, so that goes by its output's name."""
+    return op.is_gradient_op or any(name.endswith("_autogen_grad") for name in op.output)
+
+
 def changes_nothing(op: OperatorDef) -> bool:
     """Such as a StopGradient that is run in place on a batch."""
     return getattr(catalogue().get(op.type), "keeps_value", False) and op.input[:1] == op.output[:1]

@@ -1,11 +1,11 @@
 """Edits that reach into sub-nets, or that need an operator's declaration."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from operators.core.nets.editing import nested, nets_within, put_argument
 from operators.core.nets.flow import flow_through, inner_ops, wiring_of
-from operators.core.registry import catalogue
+from operators.core.registry import Operator, catalogue
 from operators.proto.arguments import nets_of
 from operators.proto.caffe2_pb2 import DeviceOption, OperatorDef
 
@@ -26,14 +26,29 @@ def move_to(op: OperatorDef, device: DeviceOption) -> None:
         move_option(net.device_option, device)
 
 
+def with_modes(op: OperatorDef) -> Operator | None:
+    """The declaration of a layer that trains in another way than it is tested."""
+    operator = catalogue().get(op.type)
+    return operator if operator is not None and operator.results and operator.reads("is_test") else None
+
+
 def switch_to_test(ops: Iterable[OperatorDef]) -> None:
-    """Sets `is_test` in the layers that train in another way, and drops what only training reads or writes."""
+    """Sets `is_test`, and drops what only training reads or writes."""
     for op in ops:
-        operator = catalogue().get(op.type)
-        if operator is not None and operator.results and operator.reads("is_test"):
+        if operator := with_modes(op):
             del op.input[operator.schema.min_inputs :], op.output[operator.results :]
             put_argument(op, "is_test", 1)
         switch_to_test(inner_ops(op))
+
+
+def switch_to_training(ops: Iterable[OperatorDef], fresh: Callable[[str], str]) -> None:
+    """Clears `is_test`, and adds the outputs that training needs. `fresh` makes a name unique."""
+    for op in ops:
+        if operator := with_modes(op):
+            updated = {output: op.input[input] for input, output in operator.updates}
+            for position, name in list(enumerate(operator.output_names))[len(op.output) :]:
+                op.output.append(updated.get(position) or fresh(f"{op.output[0]}_{name}"))
+            put_argument(op, "is_test", 0)
 
 
 def with_blobs_listed(ops: Sequence[OperatorDef], wanted: Iterable[str]) -> list[OperatorDef]:
