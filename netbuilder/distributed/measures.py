@@ -88,8 +88,9 @@ def pool(model: Any) -> None:
     """Moves all totals to the first device of rank 0, so that a checkpoint suits any number of ranks."""
     for _, totals, _, blobs in _summed(model):
         _zero(blobs)
-        for blob in _held(blobs[:1]) if rank() == 0 else ():
-            current().store(blob, totals)
+        if rank() == 0:
+            for blob in _held(blobs[:1]):
+                current().store(blob, totals)
 
 
 def drop_copies(model: Any) -> None:

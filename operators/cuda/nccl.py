@@ -32,7 +32,10 @@ def run(collective: str, sent: Sequence[Any], received: Sequence[Any], count: in
     """Queues one of NcclCommunicator's methods. Rank i is the GPU of `sent[i]`, and reductions are sums."""
     nccl, cuda = binding(), sys.modules["cupy"].cuda
     settings = [getattr(nccl, f"NCCL_{sent[0].dtype.name.upper()}")]
-    settings += [nccl.NCCL_SUM] * ("reduce" in collective.lower()) + [root] * (root is not None)
+    if "reduce" in collective.lower():
+        settings.append(nccl.NCCL_SUM)
+    if root is not None:
+        settings.append(root)
     with _one_at_a_time:
         communicators = _communicators(nccl, tuple(array.device.id for array in sent))
         nccl.groupStart()

@@ -141,10 +141,11 @@ def resize(x: Number, region: AnyReal, scales: AnyReal, sizes: Index, *, how: Re
     y = context.empty(_resized_shape(x, region, scales, sizes, how=how, context=context).shape, x.dtype)
     rounded = x.dtype.kind != "f" and how.mode != "nearest"
     values = x.astype(np.float64) if rounded else x
-    for axis, taps, inside in how.passes(how.plan(x, region, scales, sizes), values) if y.size else ():
-        values = resample(values, axis.number, taps)
-        if inside is not None:
-            values = np.where(inside, values, values.dtype.type(how.extrapolation_value))
+    if y.size:
+        for axis, taps, inside in how.passes(how.plan(x, region, scales, sizes), values):
+            values = resample(values, axis.number, taps)
+            if inside is not None:
+                values = np.where(inside, values, values.dtype.type(how.extrapolation_value))
     if y.size:
         y[...] = np.clip(np.rint(values), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if rounded else values
     return y

@@ -200,9 +200,10 @@ class Program:
         if not self.arrays:
             moved = self._first_arrays()
         values[self._first_size :] = self._evaluate(*symbols)
-        for position in np.flatnonzero(values[self._needs] > self._room).tolist() if self._growing else ():
-            room = int(values[self._needs[position]] * _HEADROOM)
-            moved[self._growing[position]] = self.allocate((room,), self._growing[position].dtype)
+        if self._growing:
+            for position in np.flatnonzero(values[self._needs] > self._room).tolist():
+                room = int(values[self._needs[position]] * _HEADROOM)
+                moved[self._growing[position]] = self.allocate((room,), self._growing[position].dtype)
         for buffer, array in itertools.chain(moved.items(), homes.items()):
             if buffer in self._places:
                 values[self._places[buffer]] = self._address(array)

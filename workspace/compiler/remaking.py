@@ -26,7 +26,8 @@ def with_repeats(steps: Sequence[Step]) -> tuple[list[Step], dict[Blob, int]]:
             is_cut_off = False
             for later in range(position + 1, len(steps)):
                 if step.writes[0] in steps[later].reads:
-                    before[later] += [step] * is_cut_off
+                    if is_cut_off:
+                        before[later].append(step)
                     break
                 if _may_change(steps[later], blobs):
                     break

@@ -179,7 +179,8 @@ class Variant:
                 if not x.takes(self._computed.pop(x.blob, values[i])):
                     return False
                 homes[x.buffer] = x.array
-                unsteady += [i] * (x.array is not codes_and_grid(values[i])[0])
+                if x.array is not codes_and_grid(values[i])[0]:
+                    unsteady.append(i)
             elif self._blobs[i].sharing and (i >= first_recipe or self._blobs[i].sharing is _ALIAS):
                 return False
             elif i < first_recipe:
@@ -188,9 +189,10 @@ class Variant:
                 pending.append((self._blobs[i], self.recipes[self._blobs[i]]))
         if (self._sources or self._measures) and not self._sizes_fit():
             return False
-        for buffer, size in zip(self._draws, self._drawn_sizes(*self._symbols)) if self._draws else ():
-            if not self.program.arrays or buffer.home.array.size != size:
-                homes[buffer] = buffer.home.array = allocate((size,), buffer.dtype)
+        if self._draws:
+            for buffer, size in zip(self._draws, self._drawn_sizes(*self._symbols)):
+                if not self.program.arrays or buffer.home.array.size != size:
+                    homes[buffer] = buffer.home.array = allocate((size,), buffer.dtype)
         shapes = self._output_shapes(*self._symbols) if outputs else ()
         for position in outputs:
             buffer, before, _ = self._outputs[position]

@@ -41,18 +41,19 @@ def _by_lanes(steps: Sequence[Step], state: Collection[Blob]) -> Iterator[Step]:
             followers[earlier].append(position)
     done, plain = [False] * len(steps), 0  # the first step that is left and is no update
     for first in range(len(steps)):
-        for lane in () if done[first] else (_COUNTERS, lanes[first]):
-            while ready[lane]:
-                while plain < len(steps) and (done[plain] or updates[plain]):
-                    plain += 1
-                if updates[ready[lane][0]] and ready[lane][0] > plain:
-                    break
-                done[position := heapq.heappop(ready[lane])] = True
-                yield steps[position]
-                for later in followers[position]:
-                    waits[later].remove(position)
-                    if not waits[later]:
-                        heapq.heappush(ready[lanes[later]], later)
+        if not done[first]:
+            for lane in (_COUNTERS, lanes[first]):
+                while ready[lane]:
+                    while plain < len(steps) and (done[plain] or updates[plain]):
+                        plain += 1
+                    if updates[ready[lane][0]] and ready[lane][0] > plain:
+                        break
+                    done[position := heapq.heappop(ready[lane])] = True
+                    yield steps[position]
+                    for later in followers[position]:
+                        waits[later].remove(position)
+                        if not waits[later]:
+                            heapq.heappush(ready[lanes[later]], later)
 
 
 def _reaches_far(step: Step) -> bool:

@@ -114,9 +114,10 @@ def scalars(roots: Iterable[Expr]) -> list[Expr]:
         if x not in found:
             for other in x.operands or [term for at in affines([x]) for term in indirect(at)]:
                 visit(other)
-            for var in x.detail.loops if x.op == "reduce" else ():
-                for bound in var.bounds or ():
-                    visit(bound)
+            if x.op == "reduce":
+                for var in x.detail.loops:
+                    for bound in var.bounds or ():
+                        visit(bound)
             found[x] = None
 
     for root in roots:

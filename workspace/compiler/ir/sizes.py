@@ -77,7 +77,7 @@ class Size(StandIn):
         self.terms, self.facts = terms, facts
         self.hint = sum(factor * math.prod(atom.hint for atom in atoms) for atoms, factor in terms.items())
         self.text = "+".join(
-            "*".join([str(factor)] * (factor != 1 or not atoms) + [atom.text for atom in atoms])
+            "*".join(([str(factor)] if factor != 1 or not atoms else []) + [atom.text for atom in atoms])
             for atoms, factor in sorted(terms.items())
         )
 

@@ -85,9 +85,10 @@ def _finish(
         for row in loop(0, rows):
             for offset in range(0, width, lanes):
                 do(row, column + offset)
-    for column in loop(whole, columns, lanes) if has_rest else ():
-        for row in loop(0, rows):
-            do(row, column, columns - column)
+    if has_rest:
+        for column in loop(whole, columns, lanes):
+            for row in loop(0, rows):
+                do(row, column, columns - column)
 
 
 def list_rows(words: Value, first: Any, count: Any, lists: Value) -> None:

@@ -125,8 +125,9 @@ def convolve(
         count = least(block, last * images.across - start)
         for t in loop(0, count):
             _transform(images, start + t, inputs + t * channels, in_matrix)
-            for slot, (i, j) in enumerate(_LAST_TO_FIRST) if has_epilogue else ():
-                epilogues.list_rows(epilogue, images.number(start + t, i, j), 1, lists + 8 * (4 * t + slot))
+            if has_epilogue:
+                for slot, (i, j) in enumerate(_LAST_TO_FIRST):
+                    epilogues.list_rows(epilogue, images.number(start + t, i, j), 1, lists + 8 * (4 * t + slot))
         for left in loop(0, images.filters, panel):
             for point in loop(0, _POINTS):
                 right, coming = (

@@ -82,9 +82,10 @@ def launch_nest(work: Nest) -> Launch:
         _NANOSECONDS * (3 + cost_of(work.scalars)) + 0.3 * rows + (not lister.swept and not reduced)
     )
     slices: dict[Buffer, Any] = {}
-    for access in [*work.loads, *(target for target, _ in work.stores if target)] if shared or is_flat else ():
-        found = _slices(access._replace(at=lister.in_own_loops(access.at)), next(iter(extents)), extents, reduced)
-        slices[access.buffer] = found if slices.get(access.buffer, found) is not None else None
+    if shared or is_flat:
+        for access in [*work.loads, *(target for target, _ in work.stores if target)]:
+            found = _slices(access._replace(at=lister.in_own_loops(access.at)), next(iter(extents)), extents, reduced)
+            slices[access.buffer] = found if slices.get(access.buffer, found) is not None else None
     return Launch(
         "check" if refusal else "reduce" if reduced else "map",
         work,

@@ -147,7 +147,7 @@ class Printer:
             return
         (own,) = sweep.loops
         start, stop = ends or self._ends(own, point)
-        halves = [host.VECTOR_BYTES // 4] * (in_halves and sweep.lanes > host.VECTOR_BYTES // 2)
+        halves = [host.VECTOR_BYTES // 4] if in_halves and sweep.lanes > host.VECTOR_BYTES // 2 else []
         for width in [sweep.lanes] if sweep.rest is not None else [sweep.lanes, *halves, 1]:
             end = stop - (sweep.rest if sweep.rest is not None else (stop - start) & (width - 1))
             for i in range(start, end, width) if isinstance(end, int) and end <= 8 * width else loop(start, end, width):

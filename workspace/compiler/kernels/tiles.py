@@ -81,8 +81,9 @@ def tile_sums(
     multiply_add = add_products if b.dtype == np.int32 else functools.partial(intrinsic, "fmuladd")
     sums = [[Variable(constant(0, b.dtype, lanes)) for _ in range(vectors)] for _ in rows]
     for k in loop(0, depth):
-        for half in (0, coming[1] >> 1)[: 1 + (vectors * VECTOR_BYTES > _LINE_BYTES)] if coming else ():
-            (Pointer.at(coming[0] + half, np.uint8) + k * coming[1]).prefetch(2)
+        if coming:
+            for half in (0, coming[1] >> 1)[: 1 + (vectors * VECTOR_BYTES > _LINE_BYTES)]:
+                (Pointer.at(coming[0] + half, np.uint8) + k * coming[1]).prefetch(2)
         right = [(b + k * line + j * lanes).load(lanes) for j in range(vectors)]
         for start, row in zip(rows, sums):
             left = element(start, k).load()

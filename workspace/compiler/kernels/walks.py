@@ -98,10 +98,11 @@ def walk(
                 if x.op == "reduce" and x.detail.sweep.loops:
                     printer.value(number, row)
             held = [printer.value(result, row) for *_, result in narrow]
-            for point, _ in printer.swept(listing.sweep, row) if wide else ():
-                values = [printer.value(result, point) for *_, result in wide]
-                for (address, at, _), value in zip(wide, values):
-                    printer.store(address, at, value, point)
+            if wide:
+                for point, _ in printer.swept(listing.sweep, row):
+                    values = [printer.value(result, point) for *_, result in wide]
+                    for (address, at, _), value in zip(wide, values):
+                        printer.store(address, at, value, point)
             for (address, at, _), value in zip(narrow, held):
                 printer.store(address, at, value, row)
 

@@ -47,11 +47,12 @@ def slice_rows(
         upper = top.value
         for first in loop(0, depth, _SLICE):
             at, count = first // _SLICE * ROWS, least(_SLICE, depth - first)
-            for k in loop(0, count, lanes) if is_transposed else ():
-                corner = Pointer.at(a + Pointer.at(offsets)[upper], dtype)
-                lines = [corner + (first + least(k + i, count - 1)) * step for i in range(lanes)]
-                for i, line in enumerate(transposed([line.load_first(rows - upper, lanes) for line in lines])):
-                    (slices + (at + upper + i) * _SLICE + k).store(line)
+            if is_transposed:
+                for k in loop(0, count, lanes):
+                    corner = Pointer.at(a + Pointer.at(offsets)[upper], dtype)
+                    lines = [corner + (first + least(k + i, count - 1)) * step for i in range(lanes)]
+                    for i, line in enumerate(transposed([line.load_first(rows - upper, lanes) for line in lines])):
+                        (slices + (at + upper + i) * _SLICE + k).store(line)
             for row in loop(upper, least(upper + lanes, rows)):
                 own = slices + (at + row) * _SLICE
                 if not is_transposed:

@@ -99,8 +99,9 @@ class LoopPlan:
         """In the order of the loop in Python, so that each stream gives the same numbers."""
         for draw in self._draws.values():
             draw.mark()
-        for t, (key, draw) in itertools.product(rounds, self._draws.items()) if self._draws else ():
-            draw.fill(frames[key][t, ...].reshape(-1))
+        if self._draws:
+            for t, (key, draw) in itertools.product(rounds, self._draws.items()):
+                draw.fill(frames[key][t, ...].reshape(-1))
 
     def run(self, loop: Loop, values: Mapping[Key, Array]) -> Outcome | None:
         """None if a check has refused."""

@@ -109,14 +109,20 @@ def with_epilogues(works: Sequence[Work]) -> list[Work]:
     uses = Counter(x.memory for work in works for x in (*{*work.reads()}, *work.writes()))
     done, makers = list[Work | None](), dict[Buffer, int]()
     for work in works:
-        for source in dict.fromkeys(work.reads()) if _is_plain_map(work) else ():
-            if source in makers and uses[source] == 2 and (maker := done[makers[source]]) and isinstance(work, Nest):
-                later = [*filter(None, done[makers[source] + 1 :]), work]
-                changed, own = ({x.memory for each in some for x in each.writes()} for some in (later, [work]))
-                is_safe = changed.isdisjoint(x.memory for x in maker.reads())
-                if is_safe and own.isdisjoint(x.memory for x in work.reads()) and (joined := _joined(maker, work)):
-                    done[makers[source]], work = None, joined
-                    break
+        if _is_plain_map(work):
+            for source in dict.fromkeys(work.reads()):
+                if (
+                    source in makers
+                    and uses[source] == 2
+                    and (maker := done[makers[source]])
+                    and isinstance(work, Nest)
+                ):
+                    later = [*filter(None, done[makers[source] + 1 :]), work]
+                    changed, own = ({x.memory for each in some for x in each.writes()} for some in (later, [work]))
+                    is_safe = changed.isdisjoint(x.memory for x in maker.reads())
+                    if is_safe and own.isdisjoint(x.memory for x in work.reads()) and (joined := _joined(maker, work)):
+                        done[makers[source]], work = None, joined
+                        break
         if len(writes := work.writes()) == 1 and not (work.once or work.checks):
             out = writes[0]
             makers |= {out: len(done)} if out.home is None and not (out.is_kept or out.shares) else {}

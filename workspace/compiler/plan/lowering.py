@@ -64,8 +64,9 @@ class Lowering:
 
     def _add(self, work: Work) -> None:
         work.origin, work.once = self._origin, work.once or self._once
-        for buffer in work.writes() if self._once else ():
-            buffer.is_constant = True
+        if self._once:
+            for buffer in work.writes():
+                buffer.is_constant = True
         self.works.append(work)
 
     def lower_checks(self, checks: Collection[Node]) -> None:

@@ -72,9 +72,10 @@ def _readers(live: list[Node], stored: set[Node]) -> dict[Node, int]:
 
 def _frozen_products(live: list[Node], frozen: Collection[Node]) -> set[Node]:
     fixed = set(frozen)
-    for node in live if frozen else ():
-        if node.op != "input" and fixed.issuperset(node.operands):
-            fixed.add(node)
+    if frozen:
+        for node in live:
+            if node.op != "input" and fixed.issuperset(node.operands):
+                fixed.add(node)
     return {node for node in live if node.op in ("product", "minimal") and node.operands[1] in fixed}
 
 

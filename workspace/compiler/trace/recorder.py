@@ -101,7 +101,8 @@ class Recorder:
         )
 
     def check(self, condition: Node, is_error: bool = False) -> None:
-        self.errors.update([condition] * is_error)
+        if is_error:
+            self.errors.add(condition)
         if condition.size != 0 and condition not in self.checks:
             if not self.can_check(condition):
                 raise NotYetComputed("it checks a value that it has computed")
