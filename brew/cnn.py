@@ -1,5 +1,8 @@
 """CNNModelHelper, the older style in which layers are methods of the model."""
 
+# The layers take the place of the operators of the same names.
+# mypy: disable-error-code="assignment"
+
 from typing import Any
 
 import brew

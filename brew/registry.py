@@ -5,12 +5,12 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import Any, ParamSpec, TypeVar
 
 from operators.core.errors import nearest
 
 _P = ParamSpec("_P")
-_R = TypeVar("_R", covariant=True)
+_R = TypeVar("_R")
 
 _helpers: dict[str, Callable[..., Any]] = {}
 
@@ -32,18 +32,7 @@ class _Scoped(threading.local):
 _scoped = _Scoped()
 
 
-class Helper(Protocol[_P, _R]):
-    """Editors show the first form. The second is there because `arg_scope` may supply any argument."""
-
-    __name__: str
-
-    @overload
-    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R: ...
-    @overload
-    def __call__(self, *args: Any, **kwargs: Any) -> _R: ...
-
-
-def helper(function: Callable[_P, _R]) -> Helper[_P, _R]:
+def helper(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Registers `function(model, ...)`. A call's own arguments beat `arg_scope`'s, which beat the model's."""
     name, parameters = function.__name__, inspect.signature(function).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -60,7 +49,7 @@ def helper(function: Callable[_P, _R]) -> Helper[_P, _R]:
         return function(*args, **defaults)
 
     _helpers[name] = with_defaults
-    return cast("Helper[_P, _R]", with_defaults)
+    return with_defaults
 
 
 def Register(helper_function: Callable[..., Any]) -> None:

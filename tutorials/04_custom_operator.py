@@ -48,7 +48,7 @@ def try_it(options: argparse.Namespace) -> None:
     workspace.FeedBlob("guess", guess)
     workspace.FeedBlob("target", target)
     net = core.Net("trial")
-    net.HuberLoss(["guess", "target"], "losses", delta=0.5)
+    net.add_operator("HuberLoss", ["guess", "target"], "losses", delta=0.5)  # net.HuberLoss(...) works too
     print("Inferred shape:", workspace.InferShapesAndTypes([net])[0]["losses"])
     workspace.RunNetOnce(net)
     print("Losses:", workspace.FetchBlob("losses").tolist())
@@ -67,10 +67,11 @@ def try_it(options: argparse.Namespace) -> None:
 def fit_line(robust: bool) -> tuple[float, float]:
     """Our operator trains like any other."""
     model = model_helper.ModelHelper("robust" if robust else "squared")
-    inputs = [brew.fc(model, "x", "line", 1, 1, weight_init=("ConstantFill", {})), "y"]
-    errors = (
-        model.net.HuberLoss(inputs, "errors", delta=0.5) if robust else model.net.SquaredL2Distance(inputs, "errors")
-    )
+    line = brew.fc(model, "x", "line", 1, 1, weight_init=("ConstantFill", {}))
+    if robust:
+        errors = model.net.add_operator("HuberLoss", [line, "y"], "errors", delta=0.5)
+    else:
+        errors = model.net.SquaredL2Distance([line, "y"], "errors")
     optimizer.SgdOptimizer(0.5).minimize(model, model.net.AveragedLoss(errors, "loss"))
     workspace.RunNetOnce(model.param_init_net)
     workspace.CreateNet(model.net)

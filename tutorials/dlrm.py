@@ -9,6 +9,7 @@ import itertools
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from click_data import CATEGORIES, COUNTS, GeneratedClicks, LoggedClicks
@@ -35,9 +36,11 @@ def add_mlp(
 
 def add_embedding(model: model_helper.ModelHelper, feature: int, table_rows: int) -> core.BlobReference:
     """Looks up and sums each example's rows. `lengths` says how many ids each example has: here, one."""
-    table = {"table": f"table{feature}", "weight_init": ("UniformFill", {"min": -0.1, "max": 0.1})}
-    ids, pooled = f"ids{feature}", f"embedding{feature}"
-    return brew.embedding(model, ids, pooled, table_rows, EMBEDDING_SIZE, lengths="lengths", **table)
+    ids, pooled, table = f"ids{feature}", f"embedding{feature}", f"table{feature}"
+    fill = ("UniformFill", {"min": -0.1, "max": 0.1})
+    return brew.embedding(
+        model, ids, pooled, table_rows, EMBEDDING_SIZE, lengths="lengths", table=table, weight_init=fill
+    )
 
 
 def add_interaction(
@@ -66,7 +69,7 @@ def add_sgd(model: model_helper.ModelHelper, loss: core.BlobReference, learning_
     gradients = model.AddGradientOperators([loss])
     one = model.param_init_net.ConstantFill([], "one", shape=[1], value=1.0)
     iteration = brew.iter(model, "iteration")
-    schedule = {"policy": "inv", "gamma": 0.002, "power": 0.75}
+    schedule: dict[str, Any] = {"policy": "inv", "gamma": 0.002, "power": 0.75}
     rate = model.net.LearningRate(iteration, "rate", base_lr=-learning_rate, **schedule)
     table_rate = model.net.LearningRate(iteration, "table_rate", base_lr=-learning_rate * EMBEDDING_SPEEDUP, **schedule)
     for parameter in model.params:

@@ -1,6 +1,6 @@
 """Named blobs, and the nets that run over them."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import _netbuilder_guard  # noqa: F401
 from operators.core.int8 import Int8Tensor
@@ -128,7 +128,7 @@ __all__ = [
 has_hip_support = False
 
 
-if _TYPE_CHECKING:
+if TYPE_CHECKING:
     has_cuda_support: bool
     has_gpu_support: bool
 else:

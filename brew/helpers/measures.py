@@ -15,7 +15,7 @@ def _measure(model: ModelHelper, kind: str, shape: Shape, inputs: Blobs, name: B
     own = name + f"/{model.name.replace('/', '_')}_totals"  # a test model in the same workspace counts apart
     totals = model.param_init_net.ConstantFill([], own, shape=shape, value=0.0, dtype=DataType.DOUBLE)
     model.param_init_net.ledger.optional_state.add(str(totals))
-    return model.net.add_operator(kind, [totals, *inputs], totals)
+    return model.net.add_operator(kind, [totals, *as_list(inputs)], totals)
 
 
 @helper

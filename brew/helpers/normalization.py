@@ -134,5 +134,6 @@ def lrn(
     """Local response normalization across `size` neighbouring channels."""
     device = kwargs.get("device_option", CurrentDeviceScope())
     if use_cudnn and device is not None and IsGPUDeviceType(device.device_type):
-        return model.net.LRN(blob_in, blob_out, order=order, **kwargs | {"engine": "CUDNN"})
+        kwargs["engine"] = "CUDNN"
+        return model.net.LRN(blob_in, blob_out, order=order, **kwargs)
     return model.net.LRN(blob_in, [blob_out, "_" + blob_out + "_scale"], order=order, **kwargs)[0]

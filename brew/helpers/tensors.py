@@ -58,4 +58,5 @@ def fused_8bit_rowwise_quantized_to_float(model: ModelHelper, blob_in: Blobs, bl
 def sparse_lengths_sum_4bit_rowwise_sparse(
     model: ModelHelper, blob_in: Blobs, blob_out: Blob, **kwargs: Any
 ) -> BlobReference:
-    return model.net.SparseLengthsSum4BitRowwiseSparse(blob_in, blob_out, **kwargs)
+    """Raises, since its operator is not supported."""
+    return model.net.SparseLengthsSum4BitRowwiseSparse(blob_in, blob_out, **kwargs)  # type: ignore[attr-defined]

@@ -22,6 +22,7 @@ from netbuilder.graph.records.blobs import NewRecord
 from netbuilder.graph.records.building import from_blob_list, from_column_list
 from netbuilder.graph.records.fields import Field, Struct
 from netbuilder.graph.references import BlobLike, BlobReference, ScopedName, as_list, full_names
+from netbuilder.graph.typed_operators import OperatorMethods
 from operators.core.errors import NetError, nearest
 from operators.core.gradient import GradientSlice
 from operators.core.nets import move_to, read_from_outside
@@ -60,7 +61,7 @@ def _moved_to(net: "Net", record: Field | None, names: Mapping[str, Any]) -> Any
     return from_blob_list(record, [BlobReference(names.get(str(blob), blob), net) for blob in record.field_blobs()])
 
 
-class Net:
+class Net(OperatorMethods):
     """`net.Op(inputs, outputs, **arguments)` appends an operator and returns references to its outputs."""
 
     def __init__(self, name_or_proto: str | NetDef, inplace: bool = False) -> None:
@@ -97,15 +98,10 @@ class Net:
 
     # Operators
 
-    def __getattr__(self, op_type: str) -> Callable[..., Any]:
-        if op_type.startswith("_"):
-            raise AttributeError(op_type)
+    def _method(self, op_type: str) -> Callable[..., Any]:
         if op_type not in catalogue():
             raise AttributeError(unknown_operator(op_type))
         return types.MethodType(net_method(catalogue()[op_type]), self)
-
-    def __dir__(self) -> Iterable[str]:
-        return [*super().__dir__(), *catalogue()]
 
     def add_operator(self, op_type: str, /, inputs: Any, outputs: Any = None, **arguments: Any) -> Any:
         """As `net.Op(...)`, but accepts any type: the net may be meant for a runtime with other operators."""
@@ -143,7 +139,7 @@ class Net:
         for op in new_ops:
             self._append(op, self._origin_of(op))
 
-    def Python(
+    def Python(  # type: ignore[override]
         self,
         f: Any,
         grad_f: Any = None,

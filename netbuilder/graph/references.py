@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from netbuilder.graph.operator_methods import blob_method
+from netbuilder.graph.typed_operators import OperatorMethods
 from operators.core.registry import catalogue, unknown_operator
 from workspace.scope import CurrentNameScope
 
@@ -16,7 +17,7 @@ def _text(name: object) -> str:
     return name.decode() if isinstance(name, bytes) else str(name)
 
 
-class BlobReference:
+class BlobReference(OperatorMethods):
     """A blob's full name. It equals and hashes like that text, but no name scope is ever added to it."""
 
     def __init__(self, name: "BlobLike", net: "_Net | None" = None) -> None:
@@ -61,10 +62,8 @@ class BlobReference:
     def GetUnscopedName(self) -> str:
         return self._name.rpartition("/")[2]
 
-    def __getattr__(self, op_type: str) -> Callable[..., Any]:
+    def _method(self, op_type: str) -> Callable[..., Any]:
         """`blob.Op(more_inputs, outputs, **arguments)` adds an operator to the blob's net, with the blob first."""
-        if op_type.startswith("_"):
-            raise AttributeError(op_type)
         if op_type not in catalogue():
             raise AttributeError(unknown_operator(op_type))
         if self._from_net is None:
@@ -73,9 +72,6 @@ class BlobReference:
 
     def _followed_by(self, others: Any) -> list[Any]:
         return [self, *as_list(others)]
-
-    def __dir__(self) -> Iterable[str]:
-        return [*super().__dir__(), *catalogue()]
 
 
 BlobLike = str | bytes | BlobReference

@@ -8,6 +8,7 @@ from netbuilder.graph.autodiff.results import Gradients
 from netbuilder.graph.net import Net
 from netbuilder.graph.notebook import display_data
 from netbuilder.graph.references import BlobLike, BlobReference, as_list
+from netbuilder.graph.typed_operators import OperatorMethods
 from netbuilder.modeling.initializers import ExternalInitializer
 from netbuilder.modeling.optimizer_context import OptimizerContext, default_optimizer
 from netbuilder.modeling.parameter_info import ParameterInfo, ParameterTags
@@ -46,7 +47,7 @@ def _optimizer_for(tags: list[str]) -> Any:
     return next((context.get_optimizer(tag) for tag in tags if context.has_optimizer(tag)), default_optimizer())
 
 
-class ModelHelper:
+class ModelHelper(OperatorMethods):
     """Run `param_init_net` once, then `net` repeatedly. `model.Op(...)` adds an operator to `net`.
 
     With `init_params=False`, parameters are listed but not filled, so that a test model can use a trained one's.
@@ -114,8 +115,8 @@ class ModelHelper:
     def InitProto(self) -> NetDef:
         return self.param_init_net.Proto()
 
-    def __getattr__(self, op_type: str) -> Callable[..., Any]:
-        if op_type.startswith("_") or "net" not in vars(self):
+    def _method(self, op_type: str) -> Callable[..., Any]:
+        if op_type == "net":  # while a copy is being made
             raise AttributeError(op_type)
         add = getattr(self.net, op_type)
         if op_type not in catalogue():
@@ -123,9 +124,6 @@ class ModelHelper:
         if not self.allow_not_known_ops and op_type not in _KNOWN_OPERATORS.split():
             raise AttributeError(f"allow_not_known_ops=False forbids model.{op_type}: use brew, or model.net.{op_type}")
         return add
-
-    def __dir__(self) -> Iterable[str]:
-        return [*super().__dir__(), *catalogue()]
 
     # Parameters
 
@@ -214,11 +212,11 @@ class ModelHelper:
 
     # Input and devices
 
-    def CreateDB(self, blob_out: BlobLike, db: str, db_type: str, **kwargs: Any) -> BlobReference:
+    def CreateDB(self, blob_out: BlobLike, db: str, db_type: str, **kwargs: Any) -> BlobReference:  # type: ignore[override]
         """A reader, opened once by `param_init_net`."""
         return self.param_init_net.add_operator("CreateDB", [], blob_out, db=db, db_type=db_type, **kwargs)
 
-    def TensorProtosDBInput(
+    def TensorProtosDBInput(  # type: ignore[override]
         self, unused_blob_in: Any, blob_out: Any, batch_size: int, db: str, db_type: str, **kwargs: Any
     ) -> Any:
         reader = self.CreateDB(f"dbreader_{db}", db, db_type)

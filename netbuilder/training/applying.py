@@ -163,7 +163,10 @@ def _injection(model: ModelHelper) -> BlobReference:
 
 
 def _product(model: ModelHelper, factors: Sequence[BlobReference | None]) -> BlobReference | None:
-    product, *others = dict.fromkeys(factor for factor in factors if factor is not None) or [None]
+    given = list(dict.fromkeys(factor for factor in factors if factor is not None))
+    if not given:
+        return None
+    product, *others = given
     with on_host():
         for factor in others:
             product = model.net.Mul([product, factor], model.net.NextScopedBlob("lr_multiplier"), broadcast=1)

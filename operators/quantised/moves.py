@@ -59,7 +59,15 @@ def int8_transpose(x: Any, *, axes: Ints = (), output: Output) -> QuantisedTenso
     return output.like(x, transpose(codes_of(x), axes=axes))
 
 
-@int8_operator("Reshape", outputs=2, results=1, in_place=[(0, 0)], sized_by=(1,), from_shapes=(1,), ignores=_ANY_ORDER)
+@int8_operator(
+    "Reshape",
+    outputs="reshaped old_shape",
+    results=1,
+    in_place=[(0, 0)],
+    sized_by=(1,),
+    from_shapes=(1,),
+    ignores=_ANY_ORDER,
+)
 def int8_reshape(x: Any, sizes: Index | None = None, *, shape: Ints | None = None, output: Output) -> tuple[Any, Array]:
     """Reshape of an Int8 tensor."""
     codes, old_shape = reshape(codes_of(x), sizes, shape=shape)
@@ -100,7 +108,7 @@ class Int8Seam(Seam):
         return Seam(0) if self.axis is None and not self.order else Seam(self.axis, self.add_axis, self.order)
 
 
-@int8_operator("Concat", outputs=(1, 2), results=1, from_shapes=(1,))
+@int8_operator("Concat", outputs="joined sizes?", results=1, from_shapes=(1,))
 def int8_concat(first: Any, *others: Any, seam: Int8Seam, output: Output) -> tuple[Any, Array]:
     """Concat of Int8 tensors. Without `Y_scale`, all take the first one's."""
     codes_of(first)

@@ -20,7 +20,7 @@ from workspace.graph import origins
 from workspace.graph.engine_preferences import engines_for
 
 # brew attaches these to operators that have no use for them, so saved nets are full of them.
-_HINTS = frozenset(
+HINTS = frozenset(
     {
         "cudnn_exhaustive_search",
         "enable_tensor_core",
@@ -104,7 +104,7 @@ def _check_in_place(operator: Operator, inputs: Sequence[str], outputs: Sequence
 
 def _warn_of_unread(operator: Operator, arguments: Mapping[str, Any], origin: origins.Origin | None) -> None:
     for name in arguments:
-        if operator.reads(name) or name in _HINTS or name in operator.ignores or (operator.name, name) in _warned_of:
+        if operator.reads(name) or name in HINTS or name in operator.ignores or (operator.name, name) in _warned_of:
             continue
         _warned_of.add((operator.name, name))
         message = f"{operator.name} has no argument '{name}', so it is ignored."

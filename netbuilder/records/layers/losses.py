@@ -153,7 +153,7 @@ class BatchSoftmaxLoss(_Loss):
             self._smoothing = model.add_global_constant(
                 f"{self.name}_label_smoothing_matrix", label_smoothing_matrix, np.float32
             )
-        self._settings = {"scale": scale, "average_by_batch_size": average_by_batch_size}
+        self._settings: dict[str, Any] = {"scale": scale, "average_by_batch_size": average_by_batch_size}
         softmax = schema.Scalar(input_record.prediction.dtype, self.get_next_blob_reference("softmax"))
         self.output_schema = schema.Struct(("softmax", softmax), ("loss", self._output(name="loss")))
 
