@@ -10,7 +10,7 @@ import brew
 import netbuilder.onnx
 import workspace
 from netbuilder import model_helper, optimizer, stages, trainable
-from tests.netbuilder.onnx.exporting import running
+from tests.support import exporting as running
 
 STATES = "last_hidden_state"
 
