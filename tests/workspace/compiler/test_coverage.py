@@ -32,7 +32,7 @@ NEVER = {
     SIZED_BY_VALUES: """
         AccumulateHistogram BooleanMask BooleanMaskGradient BooleanUnmask BoxWithNMSLimit CTCBeamSearchDecoder
         CTCGreedyDecoder DenseVectorToIdList FlexibleTopK FlexibleTopKGradient GatherByKey GatherRanges
-        GatherRangesToDense KeySplit LengthsGather LengthsPartition LengthsTopKGradient ONNXCompress ONNXNonZero
+        KeySplit LengthsGather LengthsPartition LengthsTopKGradient ONNXCompress ONNXNonZero
         ONNXUnique PSRoIPoolGradient PadEmptySamples PairWiseLoss PairWiseLossGradient Partition SampleAs
         SparseToDenseMaskGradient
     """,
@@ -46,7 +46,7 @@ NEVER = {
     """,
     "it needs a value that it has computed": "PairWiseLoss PairWiseLossGradient SparseToDenseMask",
     "one of its blobs shares memory with another": "Alias AliasWithName rnn_internal_apply_link",
-    "it keeps state": "APMeter PackedInt8BGRANHWCToNCHWCStylizerPreprocess",
+    "it keeps state": "APMeter GatherRangesToDense PackedInt8BGRANHWCToNCHWCStylizerPreprocess",
     "it uses numpy.frexp": "ONNXNarrowFloat ONNXPowerOfTwo",
     "it uses numpy.det": "ONNXDet",
     "it reads its output": "Accumulate",
