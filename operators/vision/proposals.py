@@ -134,7 +134,7 @@ class Collection:
         require(len(inputs) == 2 * levels, f"it has {len(inputs)} inputs, but {levels} levels take {2 * levels}")
         for rois, scores in zip(inputs[:levels], inputs[levels:]):
             _check_columns(rois, 5)
-            check_shape(scores, (len(rois),))
+            check_shape(scores, rois.shape[:1])
         return np.concatenate(inputs[:levels])[best_first(np.concatenate(inputs[levels:]), self.rpn_post_nms_topN)]
 
 

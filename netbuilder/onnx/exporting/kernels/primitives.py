@@ -19,7 +19,7 @@ from operators.optim import counters, policies, rates, rules
 from operators.sparse import scatter, segments
 from operators.tensor import twister
 from operators.vision.window import Geometry
-from workspace.compiler.ir.declined import fit
+from workspace.compiler.ir.declined import fit, need
 from workspace.compiler.ir.sizes import Dim, Dims, Size
 from workspace.compiler.trace.recorder import Recorder
 from workspace.compiler.trace.tensor import Tensor
@@ -141,6 +141,18 @@ def _nonzero(xp: Any, x: Tensor) -> Tensor:
     return places
 
 
+def _order(xp: Any, x: Any, axis: int = -1, kind: str | None = None) -> Any:
+    """TopK is stable. A second pass moves NaN behind infinity, as numpy has it."""
+    need(x.dtype != np.uint64, "it sorts uint64")
+    is_real = x.dtype.kind == "f"
+    keys = np.where(np.isnan(x), -np.inf, -x) if is_real else -1 - x.astype(np.int64)
+    places: Any = _of_values(lambda keys: t.top(keys, keys.dim(axis), axis % x.ndim)[1])(xp, keys)
+    _check_indices(xp, places, x.shape[axis])
+    if not is_real:
+        return places
+    return np.take_along_axis(places, _order(xp, np.isnan(np.take_along_axis(x, places, axis)), axis), axis)
+
+
 def _item(xp: Any, x: Tensor, index: Any) -> Tensor:
     if isinstance(index, Tensor) and index.dtype == bool:
         fit(index.shape == x.shape[: index.ndim], "its mask has another shape")
@@ -170,6 +182,8 @@ _FORMS: dict[Any, Form] = {
     checks.check_lengths: lambda xp, lengths, total, of="": checks.check_rank(lengths, 1),
     counters.advance: lambda xp, counter, *mutexes: counter + 1,
     counters.count_in: _count_in,
+    np.argsort: _order,
+    np.sort: lambda xp, x, axis=-1: np.take_along_axis(x, _order(xp, x, axis), axis),
     np.cumsum: _running_sum,
     np.flatnonzero: _nonzero,
     np.ndarray.__getitem__: _item,

@@ -1,4 +1,4 @@
-"""The geometry of boxes. Only their sizes serve rotated ones too."""
+"""The geometry of upright boxes."""
 
 import math
 
@@ -20,7 +20,7 @@ def is_rotated(boxes: Value) -> bool:
 
 
 def box_sizes(boxes: Value, pixels: Pixels) -> Value:
-    return columns(boxes, 2, 4) - (0 if is_rotated(boxes) else columns(boxes, 0, 2) - int(pixels.legacy_plus_one))
+    return columns(boxes, 2, 4) - (columns(boxes, 0, 2) - int(pixels.legacy_plus_one))
 
 
 def box_centres(boxes: Value, pixels: Pixels) -> Value:

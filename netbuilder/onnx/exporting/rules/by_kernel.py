@@ -24,7 +24,7 @@ traced("AffineChannel BatchBoxCox BatchOneHot ChannelBackpropStats GroupNorm LC 
 traced("ElementwiseLinear RMSNorm", weights=(1, 2), by_sample=True)
 traced("PiecewiseLinearTransform", weights=(1, 2, 3))
 
-# They keep state, sort, make text, or need the values or the open sizes of their inputs. With constants, some export.
+# They keep state, make text, or need the values or the open sizes of their inputs. With constants, some export.
 UNTRACEABLE = """
     APMeter Accumulate* Assert CTC* DenseVectorToIdList EnforceFinite GFtrl GatherByKey GatherRangesTo*
     LambdaRankNdcg LengthsSplit LengthsTopK* MergeIdLists NCCL* PadEmptySamples Partition?* Quantile SegmentOneHot

@@ -1,4 +1,4 @@
-"""Choosing among boxes: proposals, suppression and feature pyramids."""
+"""Choosing among boxes: proposals and suppression."""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +7,12 @@ import numpy as np
 
 from netbuilder.onnx.exporting import loops, ragged
 from netbuilder.onnx.exporting import tensors as t
-from netbuilder.onnx.exporting.arithmetic import cast, clip, where
+from netbuilder.onnx.exporting.arithmetic import cast, where
 from netbuilder.onnx.exporting.rules import rule
 from netbuilder.onnx.exporting.rules.boxes import box_centres, box_sizes, clipped_to, columns, is_rotated, moved
 from netbuilder.onnx.exporting.tracing import Size, Unsupported, Value, constant, emit
 from operators.vision.boxes import Pixels
-from operators.vision.proposals import Collection, Proposing, Pyramid
+from operators.vision.proposals import Proposing
 from operators.vision.suppression import Classes, Selection
 
 
@@ -139,27 +139,3 @@ def box_with_nms_limit(
     labels = groups % count + int(classes.output_classes_include_bg_cls)
     numbers = [cast(x, scores.dtype) for x in (labels, t.total(by_class, 1))]
     return values, _picked(boxes, groups, kept), *numbers, cast(kept, np.int32), cast(by_class, np.int32)
-
-
-@rule("CollectRpnProposals")
-def collect(*inputs: Value, collection: Collection) -> Value:
-    levels = len(inputs) // 2
-    return t.take(t.concat(inputs[:levels]), _best_first(t.concat(inputs[levels:]), collection.rpn_post_nms_topN))
-
-
-@rule("DistributeFpnProposals")
-def distribute(rois: Value, *, pyramid: Pyramid) -> Sequence[Value]:
-    sizes, low, high = box_sizes(columns(rois, 1), pyramid), pyramid.roi_min_level, pyramid.roi_max_level
-    areas = t.flat(columns(sizes, 0, 1) * columns(sizes, 1))
-    # Doubles keep a box of exactly twice the canonical scale on its level, although ONNX has no log2.
-    ratios = cast(np.sqrt(where(areas > 0, areas, 0)) / pyramid.roi_canonical_scale + 1e-6, np.float64)
-    assigned = clip(np.floor(pyramid.roi_canonical_level + np.log(ratios) / math.log(2)), low, high)
-    own = t.arange(rois.dim(0))
-    restore = ragged.scatter_rows(own, _best_first(-assigned), own)
-    return *(t.compress(rois, assigned == level) for level in range(low, high + 1)), cast(restore, np.int32)
-
-
-@rule("CollectAndDistributeFpnRpnProposals")
-def collect_and_distribute(*inputs: Value, collection: Collection, pyramid: Pyramid) -> Sequence[Value]:
-    best = collect(*inputs, collection=collection)
-    return best, *distribute(best, pyramid=pyramid)

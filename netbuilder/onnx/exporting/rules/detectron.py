@@ -18,16 +18,6 @@ def upsample_nearest(x: Value, *, scale: int) -> Value:
     return t.squeeze(resized(t.unsqueeze(x, *added), constant([scale, scale]), "NCHW"), *added)
 
 
-@rule("SpatialNarrowAs")
-def spatial_narrow_as(a: Value, b: Value) -> Value:
-    return t.part(t.part(a, -2, 0, b.dim(-2)), -1, 0, b.dim(-1))
-
-
-@rule("SampleAs")
-def sample_as(x: Value, labels: Value) -> Value:
-    return t.compress(x, t.flat(labels) > 0)
-
-
 def _bin_edges(rois: Value, column: int, size: Size, maps: ScoreMaps) -> list[Value]:
     """Along one axis, where each bin starts and stops: [regions, bins]."""
     ends = (cast(t.part(rois, 1, i, i + 1), np.float32) for i in (column, column + 2))

@@ -117,3 +117,12 @@ def test_random_fills_take_their_bounds_from_inputs():
     }
     results = run(session(exported(net.Proto(), inputs)), inputs)
     assert (set(np.floor(results["real"])), set(results["whole"])) == ({-3}, {-1, 0, 1})
+
+
+def test_sorting_is_stable_and_puts_nan_last():
+    def ranks(x: Real) -> Real:
+        return np.argsort(x, axis=0, kind="stable")
+
+    net = users(ranks)
+    running = session(exported(net, {"x": normal(5, 1)}))
+    assert_same_as_net(running, net, {"x": np.float32([np.nan, 1, np.inf, -np.inf, 1, np.nan, 0])[:, None]})
