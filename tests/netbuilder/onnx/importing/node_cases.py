@@ -23,7 +23,7 @@ KNOWN_FAILURES = {
 }
 # These import, but once exported they differ in onnxruntime, or do not load. So do the cases themselves.
 LOST_IN_ONNXRUNTIME = {
-    r"logsoftmax_small_log_probability.*|sce_small_loss.*|geglu_tanh.*": "it loses the digits of a result near 0",
+    r"(logsoftmax|sce)_small_.*_float(32|64).*|geglu_tanh.*": "it loses the digits of a result near 0",
     r"geglu_double.*|top_k_uint64": "it lacks Erf for float64, and TopK for uint64",
 }
 
