@@ -72,7 +72,7 @@ def _top_level() -> dict[str, Any]:
         "RawModule": RawModule,
         "is_available": _is_available,
         "get_array_module": _get_array_module,
-        "get_default_memory_pool": MemoryPool,
+        "get_default_memory_pool": lambda: MemoryPool(),
         "from_dlpack": dlpack.from_dlpack,
         "asanyarray": creation.asarray,
         "copy": lambda a, order="K": creation.copy(a, order),

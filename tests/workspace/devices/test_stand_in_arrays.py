@@ -206,10 +206,10 @@ def test_special_functions(cupy):
 
 def test_every_public_name_exists_in_cupy(cupy):
     for module_name, module in modules.build().items():
-        if module_name == "cupy.cuda.nccl":  # The real one imports only beside libnccl.
+        if module_name.endswith(("nccl", "cublas")):  # The real ones import only beside their libraries.
             continue
         for name, ours in vars(module).items():
-            if name.startswith("_") or name == "nccl":
+            if name.startswith("_") or name in ("nccl", "cublas"):
                 continue
             theirs = getattr(real.module(module_name), name)
             if isinstance(ours, type) and not issubclass(ours, bytearray):

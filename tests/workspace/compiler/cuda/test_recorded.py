@@ -26,6 +26,7 @@ from workspace.compiler.segment import Knowledge
 pytestmark = pytest.mark.filterwarnings("ignore::operators.NetWarning")
 
 GROUPS = 32
+UNDEFINED_WHEN_LARGER = {"WeightedMultiSampling", "ONNXCast"}  # its sums become unsorted; infinity as an integer
 ONLY_ON_THE_CPU = {"it runs on the host, or hands a value to it": "EnsureCPUOutput Iter LengthsToShape RangeGradient"}
 
 
@@ -100,7 +101,7 @@ def test_results_are_the_cpu_s(group, cupy, thorough, monkeypatch):
     cases = []
     for name in sorted(pure_operators())[group::GROUPS]:
         own = [case for case in cases_on_numbers(name)[: None if thorough else 2] if not reason_on_a_gpu(*case)]
-        larger = with_larger(*own[0]) if own and thorough else []
+        larger = with_larger(*own[0]) if own and thorough and name not in UNDEFINED_WHEN_LARGER else []
         cases += own + [case for case in larger if not reason_on_a_gpu(*case) and not guesses(*case)]
     net, blobs = side_by_side(cases)
     for reverse in False, True:
