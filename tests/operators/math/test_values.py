@@ -154,6 +154,7 @@ def test_dropout_drops_its_share_and_scales_the_rest(run):
     np.testing.assert_array_equal(run("DropoutGrad", [x, mask], ratio=0.25, is_test=0), y, strict=True)
 
 
+@pytest.mark.parametrize("run", ["host"], indirect=True)  # a GPU draws from a stream of its own
 def test_seeded_dropout_draws_the_mask_that_caffe2_draws(run):
     mask = run("Dropout", [np.ones(16, np.float32)], 2, seed=7, ratio=0.3, is_test=0)[1]
     assert np.flatnonzero(~mask).tolist() == [2, 4, 5, 8, 9, 15]

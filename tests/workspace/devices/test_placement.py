@@ -30,6 +30,7 @@ HOST_ONLY = {
         LongIndexCreate StringIndexCreate""",
     "the workspace and the interpreter": """CreateScope HasScope FeedBlob GetAllBlobNames RecurrentNetworkBlobFetcher
         Fail ThrowChildThreadException ThrowException Python PythonGradient""",
+    "tensors with a scale and a zero point": " ".join(name for name in catalogue() if name.startswith("Int8")),
     "inherently serial": """BoxWithNMSLimit GenerateProposals GenerateProposalsCPP CTCBeamSearchDecoder
         ONNXNonMaxSuppression""",
 }
