@@ -1,9 +1,11 @@
 """Writes docs/operators.md from the registry."""
 
 import inspect
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+from netbuilder.onnx.importing.registry import NEWEST_OPSET, all_rules
 from operators import MANY, Operator, catalogue
 from operators.core.gradient import gradient_kind
 from operators.core.schema import REQUIRED, Setting
@@ -84,6 +86,13 @@ def _is_backward(operator: Operator) -> bool:
     return operator.name.endswith(("Gradient", "Grad")) and operator.gradient_maker is None
 
 
+def _importable() -> str:
+    first = {name: rules[0].since for name, rules in all_rules().items()}
+    names = ", ".join(name if since == 1 else f"{name} (from version {since})" for name, since in first.items())
+    listing = textwrap.fill(f"These {len(first)}, up to opset {NEWEST_OPSET}: {names}.", 120)
+    return f"## ONNX operators that import\n\n{listing}\n"
+
+
 def page() -> str:
     families: dict[str, list[Operator]] = defaultdict(list, {family: [] for family in TITLES})
     for _, operator in sorted(catalogue().items()):
@@ -91,7 +100,7 @@ def page() -> str:
         if package == "operators":  # not a user's
             families[module.partition(".")[0]].append(operator)
     sections = [_section(TITLES.get(family, family), members) for family, members in families.items() if members]
-    return "\n".join([INTRODUCTION.format(count=sum(map(len, families.values()))), *sections])
+    return "\n".join([INTRODUCTION.format(count=sum(map(len, families.values()))), *sections, _importable()])
 
 
 if __name__ == "__main__":

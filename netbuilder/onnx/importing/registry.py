@@ -19,18 +19,17 @@ Translate = Callable[["Node"], "Value | Sequence[Value | None]"]
 class Rule(NamedTuple):
     since: int
     translate: Translate
-    becomes: str  # for the table in the manual
 
 
 _rules: defaultdict[str, list[Rule]] = defaultdict(list)
 
 
-def rule(op_types: str, becomes: str, since: int = 1) -> Callable[[Translate], Translate]:
+def rule(op_types: str, since: int = 1) -> Callable[[Translate], Translate]:
     """Declares the translation of some operators, from version `since` up to that of their next rule."""
 
     def declare(translate: Translate) -> Translate:
         for op_type in op_types.split():
-            _rules[op_type].append(Rule(since, translate, becomes))
+            _rules[op_type].append(Rule(since, translate))
             _rules[op_type].sort(key=lambda each: each.since)
         return translate
 

@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 
 from netbuilder.onnx.importing.functions import all_nodes, key_of, local_functions, opsets_of
-from netbuilder.onnx.importing.registry import NEWEST_OPSET, all_rules, find_rule
+from netbuilder.onnx.importing.registry import all_rules, find_rule
 
 
 def schema_of(node: onnx.NodeProto, opsets: Mapping[str, int]) -> Any:
@@ -42,14 +42,3 @@ def unsupported_operators(model: onnx.ModelProto) -> list[str]:
         called = [uncalled.pop(key) for key in dict.fromkeys(map(key_of, nodes)) if key in uncalled]
         pending += [(function.node, opsets | opsets_of(function)) for function in called]
     return sorted(lacking)
-
-
-def table() -> str:
-    """The manual's table. Operators that share their rules share a row."""
-    rows: dict[tuple[str, str], list[str]] = {}
-    for op_type, rules in all_rules().items():
-        becomes = "; ".join([rules[0].becomes, *(f"from version {each.since}, {each.becomes}" for each in rules[1:])])
-        rows.setdefault(("all" if rules[0].since == 1 else f"{rules[0].since} on", becomes), []).append(op_type)
-    lines = [f"| {', '.join(names)} | {versions} | {becomes} |" for (versions, becomes), names in rows.items()]
-    heading = f"| ONNX ({len(all_rules())} operators, up to opset {NEWEST_OPSET}) | Versions | Becomes |"
-    return "\n".join([heading, "|---|---|---|", *lines])

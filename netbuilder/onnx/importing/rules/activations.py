@@ -8,32 +8,32 @@ from netbuilder.onnx.importing.rules.elementwise import extreme
 from netbuilder.onnx.importing.rules.generators import seed_of, uniform_like
 
 
-@rule("Elu HardSigmoid LeakyRelu Mish Sigmoid Softplus Softsign Tanh ThresholdedRelu", "the same")
+@rule("Elu HardSigmoid LeakyRelu Mish Sigmoid Softplus Softsign Tanh ThresholdedRelu")
 def same(n: Node) -> Value:
     return n.first(n.op_type, n.x, **n.attributes("alpha beta"))
 
 
-@rule("Relu", "Relu; Max for integers")
+@rule("Relu")
 def relu(n: Node) -> Value:
     return n.Relu(n.x) if n.x.kind == "f" else extreme(n, "Max", n.x, 0)
 
 
-@rule("Selu", "the same")
+@rule("Selu")
 def selu(n: Node) -> Value:
     return n.Selu(n.x, alpha=n["alpha"], scale=n["gamma"])
 
 
-@rule("Gelu", "the same")
+@rule("Gelu")
 def gelu(n: Node) -> Value:
     return n.Gelu(n.x, fast_gelu=n["approximate"] == "tanh")
 
 
-@rule("PRelu", "the same")
+@rule("PRelu")
 def prelu_by_channel(n: Node) -> Value:
     return n.PRelu(*n.operands)
 
 
-@rule("PRelu", "only with a slope for each channel, or else ONNXWhere", since=7)
+@rule("PRelu", since=7)
 def prelu(n: Node) -> Value:
     x, slope = n.operands
     if x.kind == "f" and x.rank is not None and slope.shape is not None:
@@ -43,12 +43,12 @@ def prelu(n: Node) -> Value:
     return n.ONNXWhere(n.Mul(x, slope), x, n.LT(x, 0))
 
 
-@rule("Softmax", "the same")
+@rule("Softmax")
 def softmax_of_rows(n: Node) -> Value:
     return n.Softmax(n.x, axis=n["axis"])
 
 
-@rule("Softmax", "between two Transposes unless the axis is the last", since=13)
+@rule("Softmax", since=13)
 def softmax(n: Node) -> Value:
     x, axis = n.x, n["axis"]
     if x.rank is None and axis != -1:
@@ -60,12 +60,12 @@ def softmax(n: Node) -> Value:
     return n.Transpose(n.Softmax(n.Transpose(x, axes=order), axis=-1), axes=order)
 
 
-@rule("Hardmax LogSoftmax", "its name after ONNX")
+@rule("Hardmax LogSoftmax")
 def over_classes(n: Node) -> Value:
     return n.first("ONNX" + n.op_type, n.x, axis=n["axis"], flatten=n.version < 13)
 
 
-@rule("Dropout", "Dropout; UniformFill and Mul if the ratio or the mode is not constant")
+@rule("Dropout")
 def dropout(n: Node) -> list[Value]:
     ratio = n.setting(1, "ratio", FLOAT) or n.constant(0.5, FLOAT)
     training = n.input(2) or n.constant(n["is_test"] == 0, BOOL)

@@ -46,7 +46,7 @@ def converted(n: Node, x: Value, elem_type: int) -> Value:
     return n.typed(n.cast(y, elem_type), elem_type)
 
 
-@rule("Cast CastLike", "Cast; ONNXCast, ONNXNarrowFloat, ONNXPowerOfTwo or ONNXMod for types that Caffe2 lacks")
+@rule("Cast CastLike")
 def cast(n: Node) -> Value:
     to = n.operands[1].elem_type if n.op_type == "CastLike" else n["to"]
     if isinstance(to, str):
@@ -55,7 +55,7 @@ def cast(n: Node) -> Value:
     return converted(n, n.x, to)
 
 
-@rule("BitCast", "ONNXBitCast")
+@rule("BitCast")
 def bit_cast(n: Node) -> Value:
     require(not (is_narrow(n["to"]) or is_narrow(n.x.elem_type)), "it is supported only between numpy's own types")
     return n.ONNXBitCast(n.x, to=carrier(n["to"]).name)

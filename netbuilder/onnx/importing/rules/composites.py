@@ -10,7 +10,6 @@ from netbuilder.onnx.importing.registry import rule
     GroupedMatMul HammingWindow HannWindow HardSwish LinearAttention LogCumSumExp MeanVarianceNormalization
     NegativeLogLikelihoodLoss Pack RMSNormalization RotaryEmbedding Shrink SoftmaxCrossEntropyLoss SwiGLU Swish
     Unpack""",
-    "the operators of ONNX's own definition",
 )
 def by_definition(n: Node) -> list[Value | None]:
     return n.expand()

@@ -17,7 +17,7 @@ def _of_any_size(value: Value) -> Value:
     return Value(value.elem_type, None if value.rank is None else (None,) * value.rank, hint="carried")
 
 
-@rule("If", "the same")
+@rule("If")
 def if_(n: Node) -> list[Value]:
     if known := n.x.known():
         return n.scope.nested(ops=n.scope.ops).graph(n["then_branch" if known[0] else "else_branch"], [])
@@ -68,7 +68,7 @@ def _looped(n: Node, count: Value | None, going: Value | None, initial: Sequence
     return outputs
 
 
-@rule("Loop", "ONNXWhile; GatherRanges and LengthsSum, LengthsMean or LengthsMax for bags of embeddings")
+@rule("Loop")
 def loop(n: Node) -> list[Value]:
     def turn(inner: Node, number: Value, condition: Value, carried: Sequence[Value]) -> list[Value]:
         return inner.scope.graph(n["body"], [number, condition, *carried])
@@ -85,7 +85,7 @@ def _arranged(n: Node, rows: Value, axis: int, backwards: bool) -> Value:
     return n.Transpose(y, axes=order)
 
 
-@rule("Scan", "ONNXWhile", since=9)
+@rule("Scan", since=9)
 def scan(n: Node) -> list[Value]:
     count = len(n.operands) - n["num_scan_inputs"]
     require(0 <= count < len(n.operands), f"num_scan_inputs is {n['num_scan_inputs']}, of {len(n.operands)} inputs")

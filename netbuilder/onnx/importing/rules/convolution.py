@@ -52,7 +52,7 @@ def integer_window_of(n: Node, weights: Value) -> dict[str, Any]:
     return _window(n, weights) | {"pads": None if n["auto_pad"] == "VALID" else n["pads"]}
 
 
-@rule("Conv", "the same; after ONNXPad for SAME_LOWER")
+@rule("Conv")
 def conv(n: Node) -> Value:
     x, weights, *bias = n.operands
     if not can_multiply_codes(x, weights, 0, rank=None):
@@ -75,7 +75,7 @@ def _crops(n: Node, full: Value, weights: Value, rank: int) -> tuple[Value, Valu
     return before, n.Sub(n.Sub(total, before), extra)
 
 
-@rule("ConvTranspose", "the same; before ONNXPad for output_shape and SAME padding")
+@rule("ConvTranspose")
 def conv_transpose(n: Node) -> Value:
     x, weights, *bias = n.operands
     window, extra = _window(n, weights), n["output_padding"] or []
@@ -88,7 +88,7 @@ def conv_transpose(n: Node) -> Value:
     return n.Add(y, *bias, broadcast=1, axis=1) if bias else y
 
 
-@rule("Col2Im", "ONNXPatchPlaces, ONNXPut and ONNXPad")
+@rule("Col2Im")
 def col_to_im(n: Node) -> Value:
     places, shape = n.emit("ONNXPatchPlaces", *n.operands, **n.attributes("strides dilations pads"))
     y = n.ONNXPut(n.Expand(n.constant(0, n.x.elem_type), shape), n.x, places, reduction="add")

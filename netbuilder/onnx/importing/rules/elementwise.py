@@ -23,34 +23,34 @@ def _legacy_broadcast(n: Node) -> dict[str, int | None]:
     return n.attributes("broadcast axis") if n["broadcast"] else {}
 
 
-@rule("Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor Log Not Reciprocal Sign Sin Sinh Sqrt Tan", "the same")
-@rule("Add And BitwiseAnd BitwiseOr BitwiseXor Div Mul Or Sub Xor", "the same")
-@rule("Greater GreaterOrEqual Less LessOrEqual Neg", "GT, GE, LT, LE, Negative")
+@rule("Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor Log Not Reciprocal Sign Sin Sinh Sqrt Tan")
+@rule("Add And BitwiseAnd BitwiseOr BitwiseXor Div Mul Or Sub Xor")
+@rule("Greater GreaterOrEqual Less LessOrEqual Neg")
 def same(n: Node) -> Value:
     return n.first(_RENAMED.get(n.op_type, n.op_type), *n.operands, **_legacy_broadcast(n))
 
 
-@rule("Acosh Asinh Atanh BitwiseNot Expm1 IsInf Log1p Mod Round", "its name after ONNX")
+@rule("Acosh Asinh Atanh BitwiseNot Expm1 IsInf Log1p Mod Round")
 def added(n: Node) -> Value:
     return n.first("ONNX" + n.op_type, *n.operands, **n.attributes("fmod detect_negative detect_positive"))
 
 
-@rule("Equal", "EQ; ONNXEqual for strings")
+@rule("Equal")
 def equal(n: Node) -> Value:
     return n.ONNXEqual(*n.operands) if n.x.kind == "O" else n.EQ(*n.operands, **_legacy_broadcast(n))
 
 
-@rule("IsNaN", "NE")
+@rule("IsNaN")
 def is_nan(n: Node) -> Value:
     return n.typed(n.NE(n.x, n.x), BOOL)
 
 
-@rule("BitShift", "ONNXBitShift")
+@rule("BitShift")
 def bit_shift(n: Node) -> Value:
     return n.ONNXBitShift(*n.operands, left=n["direction"] == "LEFT")
 
 
-@rule("Pow", "Pow for a constant exponent, or else ONNXPow")
+@rule("Pow")
 def power(n: Node) -> Value:
     x, exponent = n.operands
     if n["broadcast"]:
@@ -65,7 +65,7 @@ def power(n: Node) -> Value:
     return n.ONNXPow(x, exponent)
 
 
-@rule("Sum Mean", "Add, Div")
+@rule("Sum Mean")
 def total(n: Node) -> Value:
     summed = functools.reduce(n.Add, n.operands)
     return summed if n.op_type == "Sum" else n.Div(summed, len(n.operands))
@@ -76,23 +76,23 @@ def extreme(n: Node, op_type: str, *operands: Value | float) -> Value:
     return n.first(op_type, *n.emit("ONNXBroadcast", *operands, outputs=len(operands)))
 
 
-@rule("Max Min", "the same")
+@rule("Max Min")
 def extreme_of_one_shape(n: Node) -> Value:
     return n.first(n.op_type, *n.operands)
 
 
-@rule("Max Min", "after ONNXBroadcast", since=8)
+@rule("Max Min", since=8)
 def extreme_with_broadcasting(n: Node) -> Value:
     return extreme(n, n.op_type, *n.operands)
 
 
-@rule("Where", "ONNXWhere")
+@rule("Where")
 def where(n: Node) -> Value:
     condition, a, b = n.operands
     return n.ONNXWhere(a, b, condition)
 
 
-@rule("Clip", "Clip for constant bounds, or else Max and Min")
+@rule("Clip")
 def clip(n: Node) -> Value:
     x = n.x
     bounds = {name: n.setting(position, name, x.elem_type) for position, name in enumerate(("min", "max"), 1)}

@@ -12,7 +12,7 @@ from operators.core.tensor_protos import DATA_TYPES
 _LISTED_TYPES = {"float": FLOAT, "int": INT64, "string": STRING}
 
 
-@rule("Constant", "a fill in the init net")
+@rule("Constant")
 def constant(n: Node) -> Value:
     require(len(n.proto.attribute) == 1, "it must have exactly one attribute")
     (attribute,) = n.proto.attribute
@@ -34,7 +34,7 @@ def _filled(n: Node, shape: Value, element: Value) -> Value:
     return n.typed(y, element.elem_type)
 
 
-@rule("ConstantOfShape", "ConstantFill or Expand")
+@rule("ConstantOfShape")
 def constant_of_shape(n: Node) -> Value:
     if (tensor := n["value"]) is None:
         return _filled(n, n.x, n.constant(0, FLOAT))
@@ -43,13 +43,13 @@ def constant_of_shape(n: Node) -> Value:
     return _filled(n, n.x, n.constant(element.reshape(()), tensor.data_type))
 
 
-@rule("Range", "the same")
+@rule("Range")
 def range_(n: Node) -> Value:
     working = FLOAT if carrier(n.x.elem_type) == np.float16 else n.x.elem_type
     return n.cast(n.Range(*(n.cast(bound, working) for bound in n.operands)), n.x.elem_type)
 
 
-@rule("EyeLike", "ConstantFill, ONNXTrilu")
+@rule("EyeLike")
 def eye_like(n: Node) -> Value:
     ones, diagonal = n.typed(n.ConstantFill(n.x, value=1.0), FLOAT), n.constant(n["k"])
     return n.cast(n.ONNXTrilu(n.ONNXTrilu(ones, diagonal), diagonal, upper=0), n["dtype"] or n.x.elem_type)
@@ -65,7 +65,7 @@ def uniform_like(n: Node, x: Value) -> Value:
     return n.typed(n.UniformFill(x, min=0.0, max=1.0, random_seed=seed_of(n)), FLOAT)
 
 
-@rule("RandomNormal RandomNormalLike RandomUniform RandomUniformLike", "GaussianFill, UniformFill")
+@rule("RandomNormal RandomNormalLike RandomUniform RandomUniformLike")
 def random(n: Node) -> Value:
     if "Normal" in n.op_type:
         y = n.GaussianFill(*n.operands, shape=n["shape"], mean=n["mean"], std=n["scale"], random_seed=seed_of(n))
@@ -74,6 +74,6 @@ def random(n: Node) -> Value:
     return n.cast(n.typed(y, FLOAT), n["dtype"] or n.x.elem_type)
 
 
-@rule("Bernoulli", "UniformFill, LT")
+@rule("Bernoulli")
 def bernoulli(n: Node) -> Value:
     return n.cast(n.LT(uniform_like(n, n.x), n.cast(n.x, FLOAT)), n["dtype"] or n.x.elem_type)

@@ -6,7 +6,7 @@ from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
 
 
-@rule("Gather", "the same")
+@rule("Gather")
 def gather(n: Node) -> Value:
     (data, indices), axis = n.operands, n["axis"]
     is_plain = indices.array is not None and min(indices.known() or [0]) >= 0
@@ -25,18 +25,18 @@ def _places(n: Node, indices: Value) -> Value:
     return n.ONNXElementPlaces(n.x, indices, axis=n["axis"])
 
 
-@rule("GatherElements GatherND", "ONNXElementPlaces or ONNXSlicePlaces, and ONNXTake")
+@rule("GatherElements GatherND")
 def gather_elements(n: Node) -> Value:
     return n.ONNXTake(n.x, _places(n, n.operands[1]))
 
 
-@rule("Scatter ScatterElements ScatterND", "ONNXElementPlaces or ONNXSlicePlaces, and ONNXPut")
+@rule("Scatter ScatterElements ScatterND")
 def scatter(n: Node) -> Value:
     data, indices, updates = n.operands
     return n.ONNXPut(data, updates, _places(n, indices), reduction=n["reduction"])
 
 
-@rule("TensorScatter", "Range, ONNXElementPlaces and ONNXPut")
+@rule("TensorScatter")
 def tensor_scatter(n: Node) -> Value:
     cache, update, starts = n.x, n.operands[1], n.input(2)
     axis = n["axis"]
@@ -47,23 +47,23 @@ def tensor_scatter(n: Node) -> Value:
     return n.ONNXPut(cache, update, n.ONNXElementPlaces(cache, n.Expand(steps, n.sizes(update)), axis=axis))
 
 
-@rule("Compress", "its name after ONNX")
+@rule("Compress")
 def compress(n: Node) -> Value:
     return n.ONNXCompress(n.FlattenToVec(n.x) if n["axis"] is None else n.x, n.operands[1], axis=n["axis"])
 
 
-@rule("OneHot", "its name after ONNX")
+@rule("OneHot")
 def one_hot(n: Node) -> Value:
     return n.ONNXOneHot(*n.operands, axis=n["axis"], wrap=n.version >= 11)
 
 
-@rule("NonZero ReverseSequence Trilu Unique", "its name after ONNX")
+@rule("NonZero ReverseSequence Trilu Unique")
 def added(n: Node) -> list[Value]:
     arguments = n.attributes("time_axis upper axis sorted")
     return n.emit("ONNX" + n.op_type, *n.operands, outputs=len(n.proto.output), **arguments)
 
 
-@rule("NonMaxSuppression", "its name after ONNX")
+@rule("NonMaxSuppression")
 def non_max_suppression(n: Node) -> Value:
     defaults = n.constant(0, INT64), n.constant(0, FLOAT), n.constant(float("-inf"), FLOAT)
     limits = (n.input(position) or default for position, default in enumerate(defaults, 2))

@@ -23,7 +23,7 @@ def _by_batch_statistics(n: Node, x: Value, scale: Value, bias: Value, mean: Val
     return [n.cast(y, n.x.elem_type), *statistics]
 
 
-@rule("BatchNormalization", "SpatialBN; Moments and arithmetic in training mode")
+@rule("BatchNormalization")
 def batch_norm(n: Node) -> list[Value]:
     require(n["spatial"] != 0, "spatial=0 is not supported")
     if n["training_mode"] or (n.version < 14 and n.wants(1) and not n["is_test"]):
@@ -31,22 +31,22 @@ def batch_norm(n: Node) -> list[Value]:
     return [n.SpatialBN(*n.operands, is_test=1, epsilon=n["epsilon"], momentum=n["momentum"])]
 
 
-@rule("InstanceNormalization", "InstanceNorm")
+@rule("InstanceNormalization")
 def instance_norm(n: Node) -> Value:
     return n.InstanceNorm(*n.operands, epsilon=n["epsilon"])
 
 
-@rule("GroupNormalization", "the operators of ONNX's own definition")
+@rule("GroupNormalization")
 def group_norm_by_group(n: Node) -> list[Value | None]:
     return n.expand()
 
 
-@rule("GroupNormalization", "GroupNorm", since=21)
+@rule("GroupNormalization", since=21)
 def group_norm(n: Node) -> Value:
     return n.GroupNorm(*n.operands, group=n["num_groups"], epsilon=n["epsilon"])
 
 
-@rule("LayerNormalization", "LayerNorm; ONNX's own definition if the statistics are outputs")
+@rule("LayerNormalization")
 def layer_norm(n: Node) -> list[Value | None]:
     x, scale, *bias = n.operands
     if n.wants(1) or n.wants(2):
@@ -61,12 +61,12 @@ def layer_norm(n: Node) -> list[Value | None]:
     return [n.Add(y, *bias) if bias else y]
 
 
-@rule("LRN", "the same")
+@rule("LRN")
 def local_response(n: Node) -> Value:
     return n.cast(n.LRN(n.cast(n.x, _working_type(n)), **n.attributes("size alpha beta bias")), n.x.elem_type)
 
 
-@rule("LpNormalization", "ReduceL1 or ReduceL2, and Div")
+@rule("LpNormalization")
 def lp_normalisation(n: Node) -> Value:
     require(n["p"] in (1, 2), f"p is {n['p']}, but must be 1 or 2")
     norms = n.first(f"ReduceL{n['p']}", n.x, axes=[n["axis"]])

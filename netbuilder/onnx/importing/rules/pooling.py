@@ -30,14 +30,14 @@ def _native_window(n: Node) -> dict[str, Any] | None:
     return window | {"pads": pads, "legacy_pad": LegacyPad.CAFFE_LEGACY_POOLING}
 
 
-@rule("MaxPool", "the same where Caffe2 has the window, or else ONNXMaxPoolPlaces and ONNXTake")
+@rule("MaxPool")
 def max_pool(n: Node) -> list[Value]:
     window, places = _native_window(n), n.ONNXMaxPoolPlaces(n.x, **n.attributes(_SLIDING))
     y = n.MaxPool(n.x, **window) if window else n.ONNXTake(n.x, places)
     return [y, n.ONNXMaxPoolPlaces(n.x, column_major=1, **n.attributes(_SLIDING)) if n["storage_order"] else places]
 
 
-@rule("AveragePool", "the same where Caffe2 has the window, or else ONNXSumPool")
+@rule("AveragePool")
 def average_pool(n: Node) -> Value:
     if window := _native_window(n):
         return n.AveragePool(n.x, count_include_pad=n["count_include_pad"] or None, **window)
@@ -45,7 +45,7 @@ def average_pool(n: Node) -> Value:
     return n.ONNXSumPool(n.x, divide_by=divisor, **n.attributes(_SLIDING))
 
 
-@rule("LpPool", "the same where Caffe2 has the window, or else ONNXSumPool")
+@rule("LpPool")
 def lp_pool(n: Node) -> Value:
     p = float(n["p"])
     if window := _native_window(n):
@@ -53,13 +53,13 @@ def lp_pool(n: Node) -> Value:
     return n.ONNXPow(n.ONNXSumPool(n.Pow(n.Abs(n.x), exponent=p), **n.attributes(_SLIDING)), 1 / p)
 
 
-@rule("GlobalAveragePool GlobalLpPool GlobalMaxPool", "AveragePool, LpPool, MaxPool")
+@rule("GlobalAveragePool GlobalLpPool GlobalMaxPool")
 def global_pool(n: Node) -> Value:
     p = None if n["p"] is None else float(n["p"])
     return n.first(n.op_type.removeprefix("Global"), n.x, global_pooling=1, p=p)
 
 
-@rule("MaxUnpool", "ONNXPut")
+@rule("MaxUnpool")
 def max_unpool(n: Node) -> Value:
     x, places, kernel = n.x, n.operands[1], n["kernel_shape"]
     rank = len(kernel)

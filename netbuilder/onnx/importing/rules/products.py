@@ -9,7 +9,7 @@ from netbuilder.onnx.importing.program import Value
 from netbuilder.onnx.importing.registry import rule
 
 
-@rule("MatMul", "MatMul or BatchMatMul; ONNXMatMul for integers, vectors and unknown ranks")
+@rule("MatMul")
 def mat_mul(n: Node) -> Value:
     a, b = n.operands
     if can_multiply_codes(a, b, 1):
@@ -44,7 +44,7 @@ def _gemm_product(n: Node, a: Value, b: Value, rank: int) -> Value:
     return n.ONNXMatMul(left, n.Transpose(b) if n["transB"] else b)
 
 
-@rule("Gemm", "FC or FCTransposed for a layer, or else MatMul, Scale and Add")
+@rule("Gemm")
 def gemm(n: Node) -> Value:
     a, b, c = n.x, n.operands[1], n.input(2)
     rank = 2 if n.version < 29 else n.rank_of(a)
@@ -57,6 +57,6 @@ def gemm(n: Node) -> Value:
     return n.cast(functools.reduce(n.Add, (n.cast(term, working) for term in terms)), a.elem_type)
 
 
-@rule("Det Einsum", "its name after ONNX")
+@rule("Det Einsum")
 def added(n: Node) -> Value:
     return n.first("ONNX" + n.op_type, *n.operands, equation=n["equation"])

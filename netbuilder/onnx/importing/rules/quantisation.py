@@ -31,7 +31,7 @@ def _quantised(n: Node, steps: Value, zero: Value | None, elem_type: int) -> Val
     return converted(n, y, elem_type)
 
 
-@rule("QuantizeLinear", "ONNXQuantizeLinear; maps for blocks and other types")
+@rule("QuantizeLinear")
 def quantise(n: Node) -> Value:
     x, scale, zero = n.x, n.operands[1], n.input(2)
     precision = n["precision"] or (scale.elem_type if scale.kind == "f" else FLOAT)
@@ -43,7 +43,7 @@ def quantise(n: Node) -> Value:
     return _quantised(n, steps, zero and _spread(n, zero, x, FLOAT), elem_type)
 
 
-@rule("DequantizeLinear", "ONNXDequantizeLinear; maps for blocks and other types")
+@rule("DequantizeLinear")
 def dequantise(n: Node) -> Value:
     x, scale, zero = n.x, n.operands[1], n.input(2)
     if x.elem_type in (*BYTES, INT32) and not n["block_size"]:
@@ -55,7 +55,7 @@ def dequantise(n: Node) -> Value:
     return n.cast(n.Mul(steps, _spread(n, scale, x, FLOAT)), n["output_dtype"] or scale.elem_type)
 
 
-@rule("DynamicQuantizeLinear", "ONNXDynamicQuantizeLinear")
+@rule("DynamicQuantizeLinear")
 def quantise_by_range(n: Node) -> list[Value]:
     return list(map(n.typed, n.emit("ONNXDynamicQuantizeLinear", n.x), (UINT8, FLOAT, UINT8)))
 
@@ -64,14 +64,14 @@ def _sliding(n: Node, weights: Value) -> dict[str, Any]:
     return integer_window_of(n, weights) if "Conv" in n.op_type else {}
 
 
-@rule("ConvInteger MatMulInteger", "its name after ONNX")
+@rule("ConvInteger MatMulInteger")
 def integer_product(n: Node) -> Value:
     a, b = n.operands[:2]
     zeros = [n.input(2) or n.constant(0, a.elem_type), n.operands[-1]] if n.input(3) else n.operands[2:]
     return n.typed(n.first("ONNX" + n.op_type, a, b, *zeros, **_sliding(n, b)), INT32)
 
 
-@rule("QLinearConv QLinearMatMul", "its name after ONNX; maps and ONNXMatMul for float8")
+@rule("QLinearConv QLinearMatMul")
 def quantised_product(n: Node) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = n.operands[:8]
     if all(x.elem_type in BYTES for x in (a, b, zero)):

@@ -144,7 +144,7 @@ def _reversed(n: Node, x: Value, lengths: Sequence[Value]) -> Value:
     return n.ONNXSlice(x, *(n.constant([setting]) for setting in (-1, -(2**63), -1)))
 
 
-@rule("GRU LSTM RNN", "FC and RecurrentNetwork, with GRUUnit or LSTMUnit for a standard cell")
+@rule("GRU LSTM RNN")
 def recurrent(n: Node) -> list[Value]:
     direction = n["direction"].replace("foward", "forward")  # so GRU's first version spells its default
     check_choice("direction", direction, _BACKWARDS)

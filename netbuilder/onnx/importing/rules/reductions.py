@@ -23,17 +23,16 @@ def _native_reduction(n: Node, kind: str, axes: list[int] | None) -> Value | Non
 
 @rule(
     "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum",
-    "the same for floats and constant axes, or else ONNXReduce",
 )
-@rule("ReduceLogSum ReduceSumSquare", "ReduceSum for floats and constant axes, or else ONNXReduce")
-@rule("ReduceLogSumExp ReduceProd", "ONNXReduce")
+@rule("ReduceLogSum ReduceSumSquare")
+@rule("ReduceLogSumExp ReduceProd")
 def reduce(n: Node) -> Value:
     kind, axes = n.op_type.removeprefix("Reduce"), n.setting(1, "axes") or n.constant([])
     native = _native_reduction(n, kind, axes.known())
     return native or n.ONNXReduce(n.x, axes, kind=kind, **n.attributes("keepdims noop_with_empty_axes"))
 
 
-@rule("ArgMax ArgMin", "the same; after ONNXSlice for select_last_index")
+@rule("ArgMax ArgMin")
 def position_of_extreme(n: Node) -> Value:
     arguments, axis = n.attributes("axis keepdims"), n["axis"]
     if not n["select_last_index"]:
@@ -43,12 +42,12 @@ def position_of_extreme(n: Node) -> Value:
     return n.Sub(last, n.first(n.op_type, backwards, **arguments))
 
 
-@rule("CumProd CumSum", "its name after ONNX")
+@rule("CumProd CumSum")
 def running_total(n: Node) -> Value:
     return n.first("ONNX" + n.op_type, *n.operands, **n.attributes("exclusive reverse"))
 
 
-@rule("TopK", "the same; for the smallest, between ONNXReverseOrder and ONNXTake")
+@rule("TopK")
 def top_k(n: Node) -> list[Value]:
     if (count := n.setting(1, "k")) is None:
         raise BadInput("it has no k")

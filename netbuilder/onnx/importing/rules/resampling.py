@@ -37,7 +37,7 @@ def _resized(n: Node, region: Value | None, scales: Value | None, sizes: Value |
     return y
 
 
-@rule("Resize Upsample", "ResizeNearest for whole scales, or else ONNXResize")
+@rule("Resize Upsample")
 def resize(n: Node) -> Value:
     if n.op_type == "Resize" and n.version >= 11:
         return _resized(n, n.input(1), n.input(2), n.input(3), **n.attributes(_RESIZING))
@@ -51,14 +51,14 @@ def resize(n: Node) -> Value:
     )
 
 
-@rule("GridSample", "its name after ONNX")
+@rule("GridSample")
 def grid_sample(n: Node) -> Value:
     return n.ONNXGridSample(
         *n.operands, mode=n["mode"].removeprefix("bi"), **n.attributes("padding_mode align_corners")
     )
 
 
-@rule("RoiAlign", "RoIAlign, in the mode avg only")
+@rule("RoiAlign")
 def roi_align(n: Node) -> Value:
     require(n["mode"] == "avg", f"the mode '{n['mode']}' is not supported")
     x, boxes, images = n.operands
@@ -68,7 +68,7 @@ def roi_align(n: Node) -> Value:
     return n.RoIAlign(x, regions, aligned=aligned, **bins, **n.attributes("spatial_scale sampling_ratio"))
 
 
-@rule("MaxRoiPool", "RoIPool")
+@rule("MaxRoiPool")
 def max_roi_pool(n: Node) -> Value:
     require(len(n["pooled_shape"]) == 2, "its pooled_shape must have two sizes")
     height, width = n["pooled_shape"]

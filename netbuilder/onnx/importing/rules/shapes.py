@@ -16,17 +16,17 @@ def required(value: Value | None, name: str) -> Value:
     return value
 
 
-@rule("Identity", "nothing, or Copy for an output")
+@rule("Identity")
 def identity(n: Node) -> Value:
     return n.x
 
 
-@rule("Size", "the same")
+@rule("Size")
 def size(n: Node) -> Value:
     return n.Size(n.x)
 
 
-@rule("Shape", "the same")
+@rule("Shape")
 def shape(n: Node) -> Value:
     x, start, end = n.x, n["start"] or 0, n["end"]
     if x.array is not None:
@@ -38,7 +38,7 @@ def shape(n: Node) -> Value:
     return n.sizes(x, axes) if (axes := range(x.rank)[start:end]) else n.constant([])
 
 
-@rule("Reshape", "Reshape; ONNXReshape if a 0 may stand for a size to keep")
+@rule("Reshape")
 def reshape(n: Node) -> Value:
     sizes = required(n.setting(1, "shape"), "shape")
     known = sizes.known()
@@ -51,7 +51,7 @@ def reshape(n: Node) -> Value:
     return y
 
 
-@rule("Flatten", "the same")
+@rule("Flatten")
 def flatten(n: Node) -> Value:
     axis = n["axis"]
     return n.Flatten(n.x, axis=axis + n.x.rank if axis < 0 and n.x.rank is not None else axis)
@@ -63,7 +63,7 @@ def _from_the_front(axes: list[int] | None, rank: int | None) -> list[int] | Non
     return [axis + rank if axis < 0 and rank is not None else axis for axis in axes]
 
 
-@rule("Squeeze", "Squeeze for constant axes, or else ONNXSqueeze")
+@rule("Squeeze")
 def squeeze(n: Node) -> Value:
     if (axes := n.setting(1, "axes")) is None:
         return n.ONNXSqueeze(n.x)
@@ -71,7 +71,7 @@ def squeeze(n: Node) -> Value:
     return n.Squeeze(n.x, dims=sorted(dims)) if dims else n.ONNXSqueeze(n.x, axes)
 
 
-@rule("Unsqueeze", "ExpandDims for constant axes, or else ONNXUnsqueeze")
+@rule("Unsqueeze")
 def unsqueeze(n: Node) -> Value:
     axes = required(n.setting(1, "axes"), "axes")
     known = axes.known()
@@ -79,24 +79,24 @@ def unsqueeze(n: Node) -> Value:
     return n.ExpandDims(n.x, dims=sorted(dims)) if dims else n.ONNXUnsqueeze(n.x, axes)
 
 
-@rule("Transpose", "the same")
+@rule("Transpose")
 def transpose(n: Node) -> Value:
     return n.Transpose(n.x, axes=n["perm"])
 
 
-@rule("Expand", "the same")
+@rule("Expand")
 def expand(n: Node) -> Value:
     return n.Expand(*n.operands)
 
 
-@rule("Concat", "the same")
+@rule("Concat")
 def concat(n: Node) -> Value:
     y = n.Concat(*n.operands, axis=1 if n["axis"] is None else n["axis"])
     y.is_measured = y.kind == "i" and all(part.array is None or part.array.all() for part in n.operands)
     return y
 
 
-@rule("Split", "Split; ONNXSplit for num_outputs")
+@rule("Split")
 def split(n: Node) -> list[Value]:
     sizes, count, axis = n.setting(1, "split"), len(n.proto.output), n["axis"] or 0
     if sizes is None:
@@ -123,7 +123,7 @@ def _native_slice(n: Node, *settings: Value | None) -> Value | None:
     return y
 
 
-@rule("Slice", "Slice for constant bounds that count from the front, or else ONNXSlice")
+@rule("Slice")
 def slice_(n: Node) -> Value:
     starts, ends = required(n.setting(1, "starts"), "starts"), required(n.setting(2, "ends"), "ends")
     axes, steps = n.setting(3, "axes"), n.input(4)
@@ -134,12 +134,12 @@ def slice_(n: Node) -> Value:
     return y
 
 
-@rule("Tile", "the same")
+@rule("Tile")
 def tile_one_axis(n: Node) -> Value:
     return n.Tile(n.x, *(n.cast(setting, INT64) for setting in n.operands[1:]))
 
 
-@rule("Tile", "only for constant repeats, or else ONNXTile", since=6)
+@rule("Tile", since=6)
 def tile(n: Node) -> Value:
     y, repeats = n.x, n.operands[1].known()
     if repeats is None or y.rank != len(repeats) or min(repeats, default=1) < 1:
@@ -158,7 +158,7 @@ def _image_border(n: Node, pads: Value, value: Value | None) -> Value | None:
     return n.PadImage(n.x, pads=widths[2:4] + widths[6:], mode=n["mode"], value=constant[0])
 
 
-@rule("Pad", "PadImage for an image's constant border, or else ONNXPad")
+@rule("Pad")
 def pad(n: Node) -> Value:
     pads = required(n.setting(1, "paddings" if n.version == 1 else "pads"), "pads")
     value = n.setting(2, "value", n.x.elem_type)
@@ -166,7 +166,7 @@ def pad(n: Node) -> Value:
     return native or n.ONNXPad(n.x, pads, n.input(3) or n.constant([]), *[value] if value else [], mode=n["mode"])
 
 
-@rule("DepthToSpace SpaceToDepth", "ONNXBlocks")
+@rule("DepthToSpace SpaceToDepth")
 def blocks(n: Node) -> Value:
     require(n["mode"] in (None, "DCR", "CRD"), f"its mode is '{n['mode']}', but must be DCR or CRD")
     return n.ONNXBlocks(

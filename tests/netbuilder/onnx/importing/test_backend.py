@@ -10,10 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import workspace
-from netbuilder.onnx.importing import support
 from operators import NetError
 from tests.netbuilder.onnx.importing.graphs import one_node, parsed
-from tests.support import ROOT
 
 W, B = np.float32([[1, 2, 3], [-4, 5, 6]]), np.float32([0.5, -1])
 X = np.float32([[1, 0, -1], [2, 1, 0]])
@@ -231,8 +229,3 @@ def test_damaged_bytes_give_a_model_or_an_error_of_ours(position, byte):
         assert str(problem).startswith("cannot import the ONNX model: ")
     else:
         assert prepared.predict_net.external_output
-
-
-def test_the_manual_has_the_table():
-    is_current = support.table() in (ROOT / "docs/onnx.md").read_text(encoding="utf-8")
-    assert is_current, f"the table in docs/onnx.md should be:\n{support.table()}"
