@@ -1,15 +1,13 @@
-"""What the check of a card reports when a part runs out of time."""
+"""The report of a card's check."""
 
 import time
 
 from tests import check_gpu
 
 
-def test_a_part_that_hangs_keeps_its_name_its_traceback_and_what_it_skipped():
-    lines = "RUNNING quick", "SKIPPED test_nccl: no NCCL", "FAILED quick", "RUNNING slow"
-    code = f"import time\nprint(*{lines}, sep='\\n')\ndef stuck(): time.sleep(600)\nstuck()"
-    outcome = check_gpu.shortened(check_gpu.run("Part", ["-S", "-c", code], time.monotonic() + 2))
-    text = check_gpu.report([outcome, check_gpu.run("Later", [], time.monotonic())])
-    assert "RUNNING slow" in text and "RUNNING quick" not in text and "FAILED quick" in text
-    assert "in stuck" in text and "- test_nccl: no NCCL" in text
-    assert text.endswith("| Part | not finished |\n| Later | not started |\n")
+def test_a_part_that_runs_out_of_time_keeps_its_failures_and_names_the_test_that_hangs(tmp_path):
+    (tmp_path / "test_it.py").write_text("import time\ndef test_a(): 1 / 0\ndef test_b(): time.sleep(600)\n")
+    (part,) = check_gpu.run_tests("Slow", [str(tmp_path)], time.monotonic() + 10, stand_in=True, most_shards=1)
+    report = check_gpu.report([part])
+    assert "test_a" in report and "ZeroDivisionError" in report and "test_b" in report
+    assert report.endswith("| Slow | not finished |\n")
