@@ -174,10 +174,11 @@ def from_onnx(model: Any, device: str = "CPU", *, apart: Iterable[str] | None = 
 
     source = loading.load_model(model)
     source = copy.deepcopy(source) if source is model else source
-    merged_weights.restore_named(source.graph)
+    originals = merged_weights.restore_named(source.graph)
     shared = merged_weights.shared(source.graph)
     merged_weights.separate(source.graph, _matching(apart or (), shared, "several nodes read"))
     helper = from_nets(*onnx_graph_to_caffe2_net(source, device), **options)
+    helper.param_init_net.ledger.originals.update(originals)
     if apart is None and (tied := [f"'{name}'" for name in map(str, helper.params) if name in shared]):
         message = (
             f"several nodes read {', '.join(tied)}, so they train one weight together. If the exporter only merged "

@@ -25,6 +25,7 @@ class Ledger:
     facts: dict[str, Facts] = field(default_factory=dict)
     state: dict[str, None] = field(default_factory=dict)  # in the order of creation
     optional_state: set[str] = field(default_factory=set)  # which a checkpoint may lack
+    originals: dict[str, str] = field(default_factory=dict)  # of parameters that a checkpoint may hold as one
     named_constants: dict[str, float] = field(default_factory=dict)
     # Of a train net: who has been applied to a parameter and its gradient, and whether only to the gradient
     applied: dict[tuple[str, str, bool], str] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from netbuilder.files.array_file import ArrayFile, open_arrays
@@ -52,15 +52,27 @@ def install(workspace: Workspace, name: str, value: Any) -> None:
     blob.unplaced = True  # it goes to the device of its first reader
 
 
-def _array_changes(file: ArrayFile, name: str, value: Any, fixed: bool, workspace: Workspace) -> list[Change]:
+def _array_changes(
+    file: ArrayFile, entry: str, name: str, value: Any, fixed: bool, workspace: Workspace
+) -> list[Change]:
     """In place where possible: that takes no memory, and keeps the device and what compiled nets have bound."""
-    shape, dtype, _ = file.entries[name]
+    shape, dtype, _ = file.entries[entry]
     if is_array(value) and (value.shape, value.dtype) == (shape, dtype):
-        return [functools.partial(file.read_into, name, value)]
+        return [functools.partial(file.read_into, entry, value)]
     if fixed and value is not None:
-        raise BadInput(f"its '{name}' is {dtype}{list(shape)}, but the model's is {describe(value)}")
+        raise BadInput(f"its '{entry}' is {dtype}{list(shape)}, but the model's is {describe(value)}")
     array = allocate(shape, dtype)
-    return [functools.partial(file.read_into, name, array), functools.partial(install, workspace, name, array)]
+    return [functools.partial(file.read_into, entry, array), functools.partial(install, workspace, name, array)]
+
+
+def _entries_for(file: ArrayFile, names: Iterable[str], originals: Mapping[str, str]) -> dict[str, str]:
+    """Each blob's array. Weights that were trained as one, and their optimizer's state, stand there only once."""
+    entries = {}
+    for name in names:
+        of_original = (old + name[len(new) :] for new, old in originals.items() if f"{name}_".startswith(new + "_"))
+        if entry := name if name in file.entries else next(filter(file.entries.__contains__, of_original), None):
+            entries[name] = entry
+    return entries
 
 
 def _object_change(name: str, value: Any, state: State) -> Change:
@@ -90,23 +102,27 @@ def net_change(file: ArrayFile, net_name: str) -> Change:
 
 
 def blob_changes(
-    file: ArrayFile, contents: Contents, workspace: Workspace, allow_missing: bool = False
+    file: ArrayFile,
+    contents: Contents,
+    workspace: Workspace,
+    allow_missing: bool = False,
+    originals: Mapping[str, str] | None = None,
 ) -> list[Change]:
-    state = _state_in(file)
+    state, entries = _state_in(file), _entries_for(file, contents.all(), originals or {})
     fixed = set(contents.as_filled).intersection(state.get("as_filled", ())).union(contents.fixed)
     if not allow_missing:
         arrays = (name for name in file.entries if not name.startswith(trees.PREFIX))
-        _check_complete(contents, {*arrays, *state["texts"], *state["objects"]})
+        _check_complete(contents, {*arrays, *entries, *state["texts"], *state["objects"]})
     changes: list[Change] = []
     for name in contents.all():
         value = workspace.read(name) if workspace.has_blob(name) else None
-        if name in file.entries:
-            changes += _array_changes(file, name, value, name in fixed, workspace)
+        if name in entries:
+            changes += _array_changes(file, entries[name], name, value, name in fixed, workspace)
         elif name in state["texts"]:
             changes.append(functools.partial(install, workspace, name, state["texts"][name]))
         elif name in state["objects"]:
             changes.append(_object_change(name, value, state["objects"][name]))
-    file.verify(name for name in contents.all() if name in file.entries)
+    file.verify(dict.fromkeys(entries.values()))
     return changes
 
 
@@ -134,7 +150,8 @@ def restore(
     contents = contents_of(model, extra_blobs)
     with open_arrays(path) as file:
         try:
-            changes = [*blob_changes(file, contents, current(), allow_missing), net_change(file, model.net.Name())]
+            changes = blob_changes(file, contents, current(), allow_missing, model.param_init_net.ledger.originals)
+            changes.append(net_change(file, model.net.Name()))
         except FileError:
             raise
         except BadInput as problem:

@@ -24,14 +24,21 @@ def _add_copy(graph: onnx.GraphProto, tensor: onnx.TensorProto, name: str) -> on
     return graph.initializer[-1]
 
 
-def restore_named(graph: onnx.GraphProto) -> None:
-    """PyTorch leaves an Identity under the name of each weight that it has merged into another."""
-    weights, outputs = _weights(graph), {info.name for info in graph.output}
+def restore_named(graph: onnx.GraphProto) -> dict[str, str]:
+    """PyTorch leaves an Identity under the name of each weight that it has merged into another. Gives each's original.
+
+    Running statistics are left out: a batch norm gets its own when it starts to learn.
+    """
+    weights, originals = _weights(graph), dict[str, str]()
+    kept = {info.name for info in graph.output}
+    kept.update(name for node in graph.node if node.op_type == "BatchNormalization" for name in node.input[3:])
     for node in list(graph.node):
         is_copy = node.op_type == "Identity" and len(node.input) == len(node.output) == 1
-        if is_copy and node.input[0] in weights and node.output[0] not in outputs:
+        if is_copy and node.input[0] in weights and node.output[0] not in kept:
             weights[node.output[0]] = _add_copy(graph, weights[node.input[0]], node.output[0])
+            originals[node.output[0]] = originals.get(node.input[0], node.input[0])
             graph.node.remove(node)
+    return originals
 
 
 def shared(graph: onnx.GraphProto) -> list[str]:

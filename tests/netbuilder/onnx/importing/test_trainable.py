@@ -1,14 +1,17 @@
 """Fine-tuning models that were made only to predict."""
 
 import copy
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import safetensors.numpy
 
 import brew
 import netbuilder.onnx
 import workspace
-from netbuilder import core, model_helper, optimizer, stages, trainable
+from netbuilder import checkpoint, core, model_helper, optimizer, stages, trainable
 from operators import NetError, NetWarning
 from operators.proto.caffe2_pb2 import NetDef
 from tests.netbuilder.onnx.importing.graphs import parsed
@@ -285,3 +288,29 @@ def test_a_tuned_model_leaves_with_its_weights_and_its_free_axes(tmp_path):
     session = running.session(tmp_path / "tuned.onnx")
     assert [each.shape for each in session.get_inputs()] == [["batch", "length"]]
     running.assert_same_as_net(session, model.net, {"ids": np.int64([[1, 2, 0], [0, 0, 1]])})
+
+
+def test_a_checkpoint_in_which_merged_weights_were_one_restores_whole():
+    """Commit 1ef8a4e wrote it, after three steps of this model."""
+    source = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        merged (float[N,2] x) => (float[N,2] y)
+        <float[2] s = {1,1}, float[2] b = {0,0}, float[2] m = {0,0}, float[2] v = {1,1}> {
+            s2 = Identity(s)
+            m2 = Identity(m)
+            v2 = Identity(v)
+            h = BatchNormalization(x, s, b, m, v)
+            g = Tanh(h)
+            y = BatchNormalization(g, s2, b, m2, v2)
+        }""")
+    model = trainable.from_onnx(source, apart=())
+    optimizer.AdamOptimizer(0.1).minimize(model, model.net.Exp("y", "e").SumElements([], "loss"))
+    workspace.RunNetOnce(model.param_init_net)
+    checkpoint.restore(model, path := Path(__file__).with_name("merged_weights_version_1.safetensors"))
+    saved = safetensors.numpy.load_file(path)
+    for name, value in saved.items():
+        np.testing.assert_array_equal(workspace.FetchBlob(name), value, name)
+    for part in "", "_first_moment", "_second_moment":
+        np.testing.assert_array_equal(workspace.FetchBlob("s2" + part), saved["s" + part])
+    statistics = [list(op.input[3:]) for op in model.net.Proto().op if op.type == "SpatialBN"]
+    assert statistics == [["h_rm", "h_riv"], ["m", "v"]]
