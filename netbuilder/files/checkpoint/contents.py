@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from netbuilder.training.state import state_blobs
 from operators.core.arrays import is_array
 from operators.core.nets import argument, changes_nothing, flow_of, memory_owners, views_among, writes_of, written_by
+from operators.core.nets.fills import CONSTANT
 from operators.proto.caffe2_pb2 import OperatorDef
 from workspace.current import current
 from workspace.graph.protos import blob_name
@@ -53,6 +54,9 @@ def contents_of(model: Any, extra_blobs: Iterable[Any]) -> Contents:
     fills = {name: op for op in init_ops for name in writes_of(op)}
     flow, changed = flow_of(ops), _changed(ops, init_ops)
     replaced = set(flow.replaces)
+    # The model's own file spells these out, and an importer numbers them anew whenever it translates in another way.
+    imported = {name for name, op in fills.items() if op.name == CONSTANT}.difference(changed, map(str, model.params))
+    fills = {name: op for name, op in fills.items() if name not in imported}
     implied = [
         *(name for name in flow.reads if name in changed or name in fills),
         *(name for name in flow.writes if name not in replaced),  # a branch may leave it as an earlier run did
@@ -60,7 +64,7 @@ def contents_of(model: Any, extra_blobs: Iterable[Any]) -> Contents:
     ]
     values = {name: workspace.read(name) for name in flow.requires if name in fills and workspace.has_blob(name)}
     tensors = {name: value for name, value in values.items() if is_array(value)}
-    fixed = [*model.GetAllParams(""), *state_blobs(model)]
+    fixed = [name for name in (*model.GetAllParams(""), *state_blobs(model)) if name not in imported]
     # A test model may have constants of its own. But where no parameter is declared, any of them may be one.
     optional = constants_of(model) if model.GetAllParams("") else set()
     optional |= model.param_init_net.ledger.optional_state

@@ -314,3 +314,19 @@ def test_a_checkpoint_in_which_merged_weights_were_one_restores_whole():
         np.testing.assert_array_equal(workspace.FetchBlob("s2" + part), saved["s" + part])
     statistics = [list(op.input[3:]) for op in model.net.Proto().op if op.type == "SpatialBN"]
     assert statistics == [["h_rm", "h_riv"], ["m", "v"]]
+
+
+def test_a_checkpoint_outlives_the_importer_s_own_constants():
+    """Commit 1ef8a4e wrote it, and had two other constants. The loss is what its second step from there gave."""
+    rng, shapes = np.random.default_rng(0), {"W": (2, 9, 2), "R": (2, 9, 3), "B": (2, 18)}
+    weights = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    text = """r (float[T,N,2] x) => (float[T,2,N,3] y) {
+        y = GRU<hidden_size=3, direction="bidirectional">(x, W, R, B) }"""
+    model = trainable.from_onnx(parsed(text, **weights))
+    optimizer.AdamOptimizer(0.1).minimize(model, model.net.Exp("y", "e").SumElements([], "loss"))
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.FeedBlob("x", rng.normal(size=(4, 2, 2)).astype(np.float32))
+    checkpoint.restore(model, Path(__file__).with_name("gru_version_1.safetensors"))
+    for _ in range(2):
+        workspace.RunNetOnce(model.net)
+    assert workspace.FetchBlob("loss") == pytest.approx(32.784393, rel=1e-5)
