@@ -1,5 +1,7 @@
 """Seeded random nets on a GPU, at sizes that change in every step. `--thorough` tries more."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -23,5 +25,8 @@ def test_every_blob_is_the_interpreter_s(seed, cupy):
             if accepts(made.net, made.parameters | (batch := made.batch(*sizes))):
                 twins.feed(batch)
                 twins.run()
-        assert twins.fell_back <= {"ScatterAssign", "Iter", "AtomicIter"}, str(twins.net)
+        # What is fed with no device waits on the host, so a Copy that reads it first is a transfer, not a kernel.
+        copied = set(re.findall(r"reference: Copy\((\w+)\)", str(twins.net)))
+        assert copied <= {*made.parameters, *batch}, str(twins.net)
+        assert twins.fell_back <= {"ScatterAssign", "Iter", "AtomicIter", "Copy"}, str(twins.net)
         twins.compare()
